@@ -1,0 +1,40 @@
+"""What glim takes of memory and of disk."""
+
+from .lab import Lab
+from .ours import Glim
+from .process import output_of
+from .report import MB, Target, at_most, megabytes, print_table, ratio, times, under
+
+FEW_EVENTS = 100_000
+MANY_EVENTS = 10 * FEW_EVENTS
+# Growth that still counts as flat: the peak varies a little from run to run.
+FLAT = 1.05
+
+
+def memory(lab: Lab) -> list[Target]:
+    """Peak resident memory, and its growth over ten times the events."""
+    glim = Glim(lab.glim, entry=False)
+    rows, targets = [], []
+    for program in (lab.go_program, lab.c_program):
+        few, many = (
+            lab.measure(glim, program, events // glim.events_per_call).peak_bytes
+            for events in (FEW_EVENTS, MANY_EVENTS)
+        )
+        rows.append([program.language, megabytes(few), megabytes(many)])
+        targets += [
+            under(f"{program.language}, resident memory", many, 45 * MB, megabytes),
+            at_most(f"{program.language}, memory over 10x the events", ratio(many, few), FLAT, times),
+        ]
+    header = ["Workload", f"{FEW_EVENTS:,} events", f"{MANY_EVENTS:,} events"]
+    print_table(f"Peak resident memory, call and return, largest of {lab.repeats}", header, rows)
+    return targets
+
+
+def size(lab: Lab) -> list[Target]:
+    """Size of the stripped binary."""
+    stripped = None
+    if lab.has(Glim(lab.glim, entry=False)):
+        copy = lab.directory / "glim.stripped"
+        output_of(["strip", "-o", copy, lab.glim])
+        stripped = copy.stat().st_size
+    return [under("Stripped binary", stripped, 2 * MB, megabytes)]
