@@ -133,3 +133,15 @@ build() {
     cmake -S "$ROOT" -B "$directory" -G Ninja --log-level=WARNING "$@" >/dev/null
     cmake --build "$directory" >&2
 }
+
+# Exports GLIM as an absolute path: the caller's choice, or else a fresh build.
+need_glim() {
+    if [[ -z ${GLIM:-} ]]; then
+        need_build_tools
+        build build
+        GLIM=$ROOT/build/glim
+    fi
+    [[ -f $GLIM && -x $GLIM ]] || die "GLIM: not an executable: $GLIM"
+    GLIM=$(realpath "$GLIM")
+    export GLIM
+}
