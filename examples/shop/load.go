@@ -2,6 +2,7 @@ package main
 
 import (
 	"io"
+	"io/ioutil"
 	"log"
 	"net/http"
 	"strings"
@@ -31,6 +32,6 @@ func post(url, body string) error {
 		return err
 	}
 	defer response.Body.Close()
-	_, err = io.Copy(io.Discard, response.Body)
+	_, err = io.Copy(ioutil.Discard, response.Body)
 	return err
 }
