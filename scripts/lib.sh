@@ -9,7 +9,7 @@ CACHE=${GLIM_CACHE:-${XDG_CACHE_HOME:-${HOME:-/root}/.cache}/glim}
 PYTHON=/usr/bin/python3
 # Run from ROOT. Neither pytest nor Python may write there: as root they would leave root's files behind.
 # shellcheck disable=SC2034
-PYTEST=("$PYTHON" -m pytest -p no:cacheprovider -o testpaths=tests/e2e)
+PYTEST=("$PYTHON" -m pytest -p no:cacheprovider)
 export PYTHONDONTWRITEBYTECODE=1
 
 say() { printf '==> %s\n' "$*" >&2; }
