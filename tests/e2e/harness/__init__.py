@@ -1,0 +1,1 @@
+"""Builds programs, runs glim on them and reads what it reports."""

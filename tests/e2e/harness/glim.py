@@ -1,0 +1,100 @@
+"""Runs the binary under test. Every run that is waited for is checked for crashes and sanitizer reports."""
+
+import re
+import signal
+
+from . import settings
+from .trace import Trace, parse_records
+
+SANITIZER_REPORT = re.compile(r"\w+Sanitizer|\.[ch]:\d+:\d+: runtime error:")
+CRASHES = (-signal.SIGSEGV, -signal.SIGBUS, -signal.SIGABRT, -signal.SIGILL, -signal.SIGFPE)
+CLOSING_LINE = re.compile(r"^glim: ([\d,]+) events?, ([\d,]+) lost", re.MULTILINE)
+
+
+def finished(process):
+    process.wait()
+    assert not SANITIZER_REPORT.search(process.stderr), process.stderr
+    assert process.status not in CRASHES, process.stderr
+    return process
+
+
+def totals(messages):
+    """(events, lost) from the closing line on standard error."""
+    found = CLOSING_LINE.search(messages)
+    assert found, f"no closing line in:\n{messages}"
+    return tuple(int(number.replace(",", "")) for number in found.groups())
+
+
+def refusal(process, status=1):
+    """The one line with which a finished glim explained its failure."""
+    assert process.status == status, process.stderr
+    assert re.fullmatch(r"glim: .+\n", process.stderr), process.stderr
+    assert process.stdout == ""
+    return process.stderr
+
+
+class Recording:
+    """A `glim trace --json` that writes to a file of its own, apart from a launched command's output."""
+
+    def __init__(self, process, path):
+        self.process, self.path = process, path
+
+    def wait_for_text(self, text):
+        self.process.wait_for(lambda: text.encode() in self.path.read_bytes(), f"{text!r} in the trace")
+
+    def finish(self, status=0, may_lose=False):
+        """Waits for glim to end by itself."""
+        process = finished(self.process)
+        assert process.status == status, process.stderr
+        trace = Trace(self.path.read_bytes().decode(), process.stdout, process.stderr, may_lose)
+        assert totals(process.stderr) == (len(trace.events), trace.lost)
+        return trace
+
+    def stop(self, number=signal.SIGINT, may_lose=False):
+        self.process.signal(number)
+        return self.finish(may_lose=may_lose)
+
+
+class Glim:
+    def __init__(self, processes):
+        self._processes = processes
+
+    def start(self, *arguments, wrapper=(), **options):
+        return self._processes.start(*wrapper, settings.GLIM, *arguments, **options)
+
+    def run(self, *arguments, **options):
+        return finished(self.start(*arguments, **options))
+
+    def output(self, *arguments):
+        """Standard output of a run that must succeed."""
+        process = self.run(*arguments)
+        assert process.status == 0, process.stderr
+        return process.stdout
+
+    def start_tracing(self, *arguments, **options):
+        """Starts `glim trace` and returns once its probes are in place."""
+        process = self.start("trace", *arguments, **options)
+        process.wait_for(
+            lambda: re.search("^glim: tracing", process.stderr, re.M), "its probes were in place"
+        )
+        return process
+
+    def record(self, *arguments):
+        path = self._processes.new_path(".jsonl")
+        return Recording(self.start_tracing("--json", "-o", path, *arguments), path)
+
+    def attach(self, target, *arguments):
+        return self.record("-p", target.pid, *arguments)
+
+    def trace(self, *arguments, status=0, may_lose=False):
+        """The whole run of a launched command: trace(PROBE..., "--", COMMAND...)."""
+        return self.record(*arguments).finish(status, may_lose)
+
+    def trace_text(self, *arguments):
+        path = self._processes.new_path(".txt")
+        self.output("trace", "-o", path, *arguments)
+        return path.read_bytes().decode()
+
+    def functions(self, *arguments):
+        records = parse_records(self.output("list", "--json", *arguments))
+        return [record for record in records if record["event"] == "function"]

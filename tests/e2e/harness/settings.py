@@ -1,0 +1,36 @@
+"""What the environment can change.
+
+GLIM                  the binary under test (default: build/glim)
+GLIM_TEST_GO          colon-separated go executables (default: the one on PATH)
+GLIM_TEST_REAL        a directory with etcd, etcdctl and the redis programs; their tests skip without it
+GLIM_TEST_SIGNATURES  how many signatures to generate, over all builds (default: 1000)
+GLIM_TEST_SEED        seeds the signatures and the corruption of files (default: 1)
+GLIM_TEST_CACHE       where built programs are kept between runs (default: they are not kept)
+GLIM_TEST_PREBUILT=1  never compile: the programs are in the cache, from a run with --build-only
+GLIM_TEST_SLOW        multiplies every time limit
+GLIM_TEST_NO_SKIPS=1  a skipped test fails
+"""
+
+import os
+import shutil
+from pathlib import Path
+
+
+def _setting(name, default=""):
+    return os.environ.get(name) or default
+
+
+E2E = Path(__file__).resolve().parents[1]
+FIXTURES = E2E / "fixtures"
+
+GLIM = Path(_setting("GLIM", E2E.parents[1] / "build" / "glim")).resolve()
+GO = [path for path in _setting("GLIM_TEST_GO", shutil.which("go") or "").split(":") if path]
+REAL = _setting("GLIM_TEST_REAL")
+SIGNATURES = int(_setting("GLIM_TEST_SIGNATURES", "1000"))
+SEED = _setting("GLIM_TEST_SEED", "1")
+CACHE = _setting("GLIM_TEST_CACHE")
+PREBUILT = _setting("GLIM_TEST_PREBUILT") == "1"
+NO_SKIPS = _setting("GLIM_TEST_NO_SKIPS") == "1"
+
+# Seconds until a wait counts as a hang. It is no target for speed.
+PATIENCE = 60 * float(_setting("GLIM_TEST_SLOW", "1"))
