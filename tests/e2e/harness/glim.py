@@ -9,6 +9,8 @@ from .trace import Trace, parse_records
 SANITIZER_REPORT = re.compile(r"\w+Sanitizer|\.[ch]:\d+:\d+: runtime error:")
 CRASHES = (-signal.SIGSEGV, -signal.SIGBUS, -signal.SIGABRT, -signal.SIGILL, -signal.SIGFPE)
 CLOSING_LINE = re.compile(r"^glim: ([\d,]+) events?, ([\d,]+) lost", re.MULTILINE)
+# Drops every capability but the one that reaches a checkout in a private home directory.
+WITHOUT_PRIVILEGE = ["setpriv", "--inh-caps=-all", "--bounding-set=-all,+dac_override"]
 
 
 def finished(process):
