@@ -22,7 +22,7 @@ class Gofmt(Program):
         self.toolchain.compile(directory, output, "cmd/gofmt")
 
 
-@programs([Gofmt("gofmt", build) for build in go_builds()])
+@programs([Gofmt("gofmt", build) for build in go_builds() if build.describes_results])
 def test_gofmt_with_every_function_probed(glim, program, processes, tmp_path):
     source = tmp_path / "untidy.go"
     source.write_text(UNTIDY)

@@ -39,14 +39,24 @@ def share(builds):
     return math.ceil(settings.SIGNATURES / 2 / len(builds))
 
 
-def check_calls(glim, program, probe, excused=()):
+def invented_results(actual, expected):
+    """For results that DWARF lacks: those shown must be among the true ones, in order."""
+    remaining = iter(expected)
+    shown = [value for value in actual if not (isinstance(value, dict) and "$unavailable" in value)]
+    return [f"  ret: {value!r}" for value in shown if all(differences(value, true) for true in remaining)]
+
+
+def check_calls(glim, program, probe, excused=(), all_results=True):
     expected = program.origin.generate().calls
     calls = glim.trace(probe, "--", program).calls
     assert [call.fn for call in calls] == [call.fn for call in expected]
     report = []
     for call, known in zip(calls, expected):
         wrong = differences(call.args, known.args, excused, "  args")
-        wrong += differences(call.outcome, known.ret, excused, "  ret")
+        if all_results:
+            wrong += differences(call.outcome, known.ret, excused, "  ret")
+        else:
+            wrong += invented_results(call.end["ret"], known.ret)
         report += ["\n".join([known.declaration, *wrong])] if wrong else []
     heading = f"{len(report)} of {len(calls)} calls are wrong; the source is in {program.path.parent}"
     assert not report, "\n".join([heading, *report[:10]])
@@ -55,7 +65,7 @@ def check_calls(glim, program, probe, excused=()):
 
 @programs([Signatures("signatures", build, share(GO_BUILDS)) for build in GO_BUILDS], guest=True)
 def test_go(glim, program):
-    check_calls(glim, program, go_program.PROBE)
+    check_calls(glim, program, go_program.PROBE, all_results=program.origin.toolchain.describes_results)
 
 
 @programs([Signatures("signatures", build, share(C_BUILDS)) for build in C_BUILDS], guest=True)

@@ -75,7 +75,8 @@ def c(name, *labels):
 
 
 def go(name, *modes, since=0):
-    return [Program(name, build) for build in go_builds(*modes, since=since)]
+    """Builds that do not describe results are left to the generated signatures."""
+    return [Program(name, build) for build in go_builds(*modes, since=since) if build.describes_results]
 
 
 def one_c(name):

@@ -79,6 +79,11 @@ class GoBuild:
     def register_abi(self):
         return self.minor >= 17
 
+    @property
+    def describes_results(self):
+        """Optimised, Go 1.17 leaves most results in registers out of DWARF: not even their types remain."""
+        return self.minor != 17 or self.mode == "noopt"
+
     def identity(self):
         return [_version(self.go, "version"), self.mode, GO_FLAGS[self.mode]]
 
