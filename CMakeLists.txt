@@ -1,0 +1,70 @@
+cmake_minimum_required(VERSION 3.20)
+project(glim VERSION 0.1.0 LANGUAGES C ASM)
+
+option(GLIM_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+option(GLIM_TESTS "Build the unit tests" ON)
+
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libbpf>=1.1 libdw libelf)
+find_library(ZYDIS Zydis REQUIRED)
+find_library(DEFLATE deflate REQUIRED)
+find_program(CLANG NAMES clang REQUIRED)
+
+add_compile_definitions(_GNU_SOURCE GLIM_VERSION="${PROJECT_VERSION}")
+add_compile_options("$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wshadow;-Wstrict-prototypes;-Wmissing-prototypes;-Wvla;-Werror>")
+if(GLIM_SANITIZE)
+    add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -O1)
+    add_link_options(-fsanitize=address,undefined)
+else()
+    add_compile_options(-fstack-protector-strong)
+    add_link_options(-Wl,-z,relro,-z,now)
+endif()
+
+# The BPF program, which object.S embeds. It needs only the compiler's own headers and the kernel's UAPI.
+set(BPF_OBJECT ${CMAKE_BINARY_DIR}/machine.bpf.o)
+add_custom_command(
+    OUTPUT ${BPF_OBJECT}
+    COMMAND ${CLANG} -target bpf -mcpu=v3 -std=gnu11 -ffreestanding -O2 -g -Wall -Werror
+            -fdebug-prefix-map=${CMAKE_SOURCE_DIR}=. -I${CMAKE_SOURCE_DIR}/src
+            -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE} -MD -MF ${BPF_OBJECT}.d
+            -c ${CMAKE_SOURCE_DIR}/src/engine/bpf/machine.bpf.c -o ${BPF_OBJECT}
+    DEPENDS src/engine/bpf/machine.bpf.c
+    DEPFILE ${BPF_OBJECT}.d
+    VERBATIM)
+set_source_files_properties(src/engine/bpf/object.S PROPERTIES
+    OBJECT_DEPENDS ${BPF_OBJECT} INCLUDE_DIRECTORIES ${CMAKE_BINARY_DIR})
+
+file(GLOB_RECURSE SOURCES CONFIGURE_DEPENDS src/*.c)
+list(FILTER SOURCES EXCLUDE REGEX "\\.bpf\\.c$|/cli/main\\.c$")
+add_library(core STATIC ${SOURCES} src/engine/bpf/object.S)
+target_include_directories(core PUBLIC src)
+target_link_libraries(core PUBLIC PkgConfig::LIBRARIES ${ZYDIS} ${DEFLATE} Threads::Threads m)
+
+add_executable(glim src/cli/main.c)
+target_link_libraries(glim core)
+install(TARGETS glim)
+
+add_executable(glim-floor bench/floor.c)
+target_link_libraries(glim-floor core)
+
+if(GLIM_TESTS)
+    enable_testing()
+    pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+    file(GLOB UNIT_TESTS CONFIGURE_DEPENDS tests/unit/test_*.c)
+    foreach(source ${UNIT_TESTS})
+        get_filename_component(name ${source} NAME_WE)
+        add_executable(${name} ${source})
+        target_compile_options(${name} PRIVATE -g)
+        target_link_libraries(${name} core PkgConfig::CMOCKA)
+        set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY unit)
+        add_test(NAME ${name} COMMAND ${name})
+    endforeach()
+endif()

@@ -1,0 +1,141 @@
+#include "binary/debug.h"
+
+enum {
+    NESTING_LIMIT = 16
+};
+
+static int by_start(const void *left, const void *right)
+{
+    return COMPARE(((const struct unit_range *)left)->start, ((const struct unit_range *)right)->start);
+}
+
+/* libdw's own address look-up needs a table that Go and clang do not write. */
+static bool index_units(struct debug *debug, struct error *error)
+{
+    Dwarf_CU *unit = NULL;
+    Dwarf_Die die;
+    int status;
+    while ((status = dwarf_get_units(debug->dwarf, unit, &unit, NULL, NULL, &die, NULL)) == 0) {
+        if (!die.addr || dwarf_tag(&die) <= 0)
+            return fail(error, "a compilation unit is malformed");
+        Dwarf_Addr base, start, end;
+        for (ptrdiff_t at = 0; (at = dwarf_ranges(&die, at, &base, &start, &end)) > 0;)
+            if (start > 1 && start < end) /* the linker moves discarded code to 0 or 1 */
+                vec_push(&debug->ranges, (struct unit_range){start, end, debug->units.count});
+        vec_push(&debug->units, (struct unit){.die = die});
+    }
+    vec_sort(&debug->ranges, by_start);
+    return status > 0 || fail(error, "%s", dwarf_errmsg(-1));
+}
+
+static bool load(struct debug *debug, struct error *error)
+{
+    if (!debug_sections_open(&debug->sections, debug->image, error))
+        return false;
+    if (!debug->sections.has_info)
+        return true;
+    debug->dwarf = dwarf_begin_elf(debug->sections.elf, DWARF_C_READ, NULL);
+    return debug->dwarf ? index_units(debug, error) : fail(error, "%s", dwarf_errmsg(-1));
+}
+
+struct debug *debug_open(const struct image *image, struct error *error)
+{
+    struct debug *debug = allocate_zeroed(1, sizeof *debug);
+    debug->image = image;
+    debug->frames = dwarf_getcfi_elf(image->elf);
+    if (load(debug, error))
+        return debug;
+    error_add_context(error, "cannot read the DWARF debug data of %s, which may be corrupt", image->name);
+    debug_close(debug);
+    return NULL;
+}
+
+void debug_close(struct debug *debug)
+{
+    if (!debug)
+        return;
+    table_free(&debug->functions);
+    vec_free(&debug->ranges);
+    vec_free(&debug->units);
+    arena_free(&debug->arena);
+    dwarf_cfi_end(debug->frames);
+    dwarf_end(debug->dwarf);
+    debug_sections_close(&debug->sections);
+    free(debug);
+}
+
+static void index_functions(struct debug *debug, Dwarf_Die *parent, unsigned nesting)
+{
+    die_each_child (child, parent) {
+        int tag = dwarf_tag(&child);
+        Dwarf_Addr base, start, end;
+        for (ptrdiff_t at = 0;
+             tag == DW_TAG_subprogram && (at = dwarf_ranges(&child, at, &base, &start, &end)) > 0;)
+            if (!table_get(&debug->functions, start))
+                table_put(&debug->functions, start, arena_copy(&debug->arena, &child, sizeof child));
+        if (tag == DW_TAG_namespace && nesting < NESTING_LIMIT)
+            index_functions(debug, &child, nesting + 1);
+    }
+}
+
+static struct unit *unit_at(struct debug *debug, uint64_t address)
+{
+    size_t after = 0;
+    for (size_t end = debug->ranges.count; after < end;) {
+        size_t middle = after + (end - after) / 2;
+        if (debug->ranges.items[middle].start <= address)
+            after = middle + 1;
+        else
+            end = middle;
+    }
+    /* Ranges can nest, so the nearest start is not always the one. */
+    for (size_t tried = 0; after > 0 && tried < NESTING_LIMIT; after--, tried++)
+        if (address < debug->ranges.items[after - 1].end)
+            return &debug->units.items[debug->ranges.items[after - 1].unit];
+    return NULL;
+}
+
+bool debug_function(struct debug *debug, uint64_t address, Dwarf_Die *out)
+{
+    struct unit *unit = unit_at(debug, address);
+    if (unit && !unit->indexed) {
+        unit->indexed = true;
+        index_functions(debug, &unit->die, 0);
+    }
+    const Dwarf_Die *found = table_get(&debug->functions, address);
+    if (found)
+        *out = *found;
+    return found != NULL;
+}
+
+void debug_position(struct debug *debug, uint64_t address, const char **file, int *line)
+{
+    *file = NULL;
+    *line = 0;
+    Dwarf_Die die;
+    if (!debug_function(debug, address, &die) || !debug_sections_need(&debug->sections, DEBUG_LINES))
+        return;
+    if (dwarf_decl_line(&die, line) == 0 && (*file = dwarf_decl_file(&die)))
+        return;
+    struct unit *unit = unit_at(debug, address);
+    Dwarf_Line *row = unit ? dwarf_getsrc_die(&unit->die, address) : NULL;
+    if (row && (*line || dwarf_lineno(row, line) == 0))
+        *file = dwarf_linesrc(row, NULL, NULL);
+}
+
+bool debug_frame_rule(struct debug *debug, uint64_t address, uint8_t *reg, int64_t *offset)
+{
+    Dwarf_Frame *frame = NULL;
+    if (!debug->frames || dwarf_cfi_addrframe(debug->frames, address, &frame) != 0)
+        return false;
+    Dwarf_Op *operations;
+    size_t count;
+    bool simple =
+        dwarf_frame_cfa(frame, &operations, &count) == 0 && count == 1 && operations->atom == DW_OP_bregx;
+    if (simple) {
+        *reg = debug->image->arch->dwarf_register(operations->number);
+        *offset = (int64_t)operations->number2;
+    }
+    free(frame);
+    return simple && *reg != REG_NONE;
+}

@@ -1,0 +1,55 @@
+/* An ELF file: its loaded bytes, its symbols and what it imports. Addresses are those of link time. */
+#pragma once
+
+#include "arch/arch.h"
+#include "base/error.h"
+#include "base/table.h"
+#include "base/vec.h"
+
+#include <gelf.h>
+
+struct symbol {
+    const char *name;
+    uint64_t address, size;
+    bool global, function;
+};
+
+struct segment {
+    uint64_t address, offset, size;
+    bool executable;
+};
+
+struct image {
+    const struct arch *arch;
+    char *name; /* for messages */
+    int fd;
+    Elf *elf;
+    const uint8_t *bytes;
+    size_t size;
+    bool stripped;
+    VEC(struct segment) segments;
+    VEC(struct symbol) functions; /* by address; among aliases, the best name comes first */
+    VEC(struct symbol) objects;
+    struct table by_name;
+    struct table imports; /* address of a slot that the loader fills -> name */
+};
+
+/* Takes over `fd`, also when it fails. */
+struct image *image_open(int fd, const char *name, struct error *error);
+void image_close(struct image *image);
+
+/* The file's bytes from an address to the end of its segment, or NULL. */
+const uint8_t *image_rest(const struct image *image, uint64_t address, size_t *size);
+/* NULL unless all `size` bytes are in the file. */
+const uint8_t *image_bytes(const struct image *image, uint64_t address, size_t size);
+bool image_code_offset(const struct image *image, uint64_t address, uint64_t *offset);
+bool image_instruction(const struct image *image, uint64_t address, struct instruction *out);
+Elf_Scn *image_section(const struct image *image, const char *name, GElf_Shdr *header);
+
+const struct symbol *image_symbol(const struct image *image, const char *name);
+/* The function whose code includes this address. */
+const struct symbol *image_function_at(const struct image *image, uint64_t address);
+/* The name of the imported function that this call or jump reaches, directly or through a stub; or NULL. */
+const char *image_import_reached(const struct image *image, const struct instruction *branch);
+/* Whether the file imports or defines any of the space-separated names. */
+bool image_mentions(const struct image *image, const char *names);

@@ -1,0 +1,84 @@
+/* Where a value is: pieces, each computed by a term over registers and memory. */
+#pragma once
+
+#include "binary/debug.h"
+
+/* Why a value, or a part of one, cannot be shown. */
+enum absence {
+    PRESENT,
+    OPTIMIZED_OUT,
+    IN_FLOAT_REGISTER,
+    UNREADABLE,
+    NO_DEBUG_INFO,
+    TOO_LARGE, /* beyond what one event can hold */
+};
+
+const char *absence_name(enum absence absence);
+
+/* The value of every term has its `addend` added. */
+enum term_kind {
+    TERM_CONSTANT,
+    TERM_REGISTER,
+    TERM_CFA,       /* the stack pointer before the call */
+    TERM_LOAD_BIAS, /* so the addend is a link-time address */
+    TERM_SAVED,     /* the word that the call's entry saved for its return */
+    TERM_LOAD,      /* `size` bytes at `left` */
+    TERM_OPERATION, /* `left` and `right` under `operation`, a DW_OP_ code */
+};
+
+struct term {
+    uint8_t kind, reg, size, operation;
+    uint8_t height; /* of the tree below */
+    int64_t addend;
+    const struct term *left, *right;
+};
+
+/* No term is higher than this. */
+enum {
+    TERM_HEIGHT_LIMIT = 8
+};
+
+struct piece {
+    uint64_t offset, size; /* within the value */
+    struct term term;
+    bool in_memory; /* the term is the piece's address, not its bytes */
+    uint8_t absence;
+};
+
+/* In ascending order. Bytes that no piece covers are padding. */
+struct location {
+    struct piece *pieces;
+    size_t count;
+};
+
+struct piece_list {
+    VEC_FIELDS(struct piece);
+};
+
+/* Empties `pieces` into the arena. */
+struct location location_from(struct arena *arena, struct piece_list *pieces);
+struct location location_absent(struct arena *arena, uint64_t size, enum absence absence);
+struct location location_in_memory(struct arena *arena, uint64_t size, struct term address);
+/* The reason for the first piece that is absent, or PRESENT. */
+enum absence location_absence(const struct location *location);
+
+static inline struct term term_register(uint8_t reg, int64_t addend)
+{
+    return (struct term){.kind = TERM_REGISTER, .reg = reg, .addend = addend};
+}
+
+static inline struct term term_cfa(int64_t addend)
+{
+    return (struct term){.kind = TERM_CFA, .addend = addend};
+}
+
+/* What DWARF says of a variable as its function starts. */
+struct first_location {
+    struct location location;
+    bool listed;    /* from a list by address. One that is not holds only after the prologue. */
+    uint64_t start; /* the address from which a listed one holds */
+};
+
+/* False if DWARF gives the variable no location near `entry`. */
+bool location_first(struct debug *debug, struct arena *arena, Dwarf_Die *variable, Dwarf_Die *function,
+                    uint64_t entry, uint64_t size, struct first_location *out);

@@ -1,0 +1,89 @@
+#include "binary/subprogram.h"
+
+#include "base/match.h"
+
+/* The entry that this one is, in the end, an instance of. */
+static Dwarf_Die origin_of(Dwarf_Die die)
+{
+    for (int i = 0; i < DIE_CHAIN_LIMIT && dwarf_hasattr(&die, DW_AT_abstract_origin); i++)
+        if (!die_reference(&die, DW_AT_abstract_origin, &die))
+            break;
+    return die;
+}
+
+static struct parameter declared_by(struct types *types, Dwarf_Die *die)
+{
+    return (struct parameter){
+        .name = die_string(die, DW_AT_name), .type = type_of(types, die), .declaration = *die};
+}
+
+static bool has_name(const struct parameters *parameters, const char *name)
+{
+    vec_each (parameter, parameters)
+        if (same(parameter->name, name))
+            return true;
+    return false;
+}
+
+/* Go lists results as parameters with a flag, and in a function that defers it may list one twice. */
+static void read_go(struct types *types, struct subprogram *subprogram)
+{
+    die_each_child (child, &subprogram->die) {
+        if (dwarf_tag(&child) != DW_TAG_formal_parameter)
+            continue;
+        struct parameter parameter = declared_by(types, &child);
+        parameter.instance = child;
+        parameter.has_instance = true;
+        struct parameters *list =
+            die_flag(&child, DW_AT_variable_parameter) ? &subprogram->results : &subprogram->arguments;
+        if (same(parameter.name, "_") || !has_name(list, parameter.name))
+            vec_push(list, parameter);
+    }
+}
+
+/* A clone lists only the parameters that it kept, in any order. The declaration has them all. */
+static void read_others(struct types *types, struct subprogram *subprogram, Dwarf_Die *origin)
+{
+    die_each_child (child, origin) {
+        subprogram->variadic |= dwarf_tag(&child) == DW_TAG_unspecified_parameters;
+        if (dwarf_tag(&child) == DW_TAG_formal_parameter)
+            vec_push(&subprogram->arguments, declared_by(types, &child));
+    }
+    die_each_child (child, &subprogram->die) {
+        const void *declaration = dwarf_tag(&child) == DW_TAG_formal_parameter ? origin_of(child).addr : NULL;
+        vec_each (argument, &subprogram->arguments) {
+            if (argument->declaration.addr == declaration && !argument->has_instance) {
+                argument->instance = child;
+                argument->has_instance = true;
+            }
+        }
+    }
+    Dwarf_Die result = *origin;
+    bool is_void = !die_reference(&result, DW_AT_type, &result) || dwarf_peel_type(&result, &result) != 0;
+    if (!is_void)
+        vec_push(&subprogram->results,
+                 (struct parameter){.type = type_of(types, origin), .declaration = *origin});
+}
+
+bool subprogram_read(struct types *types, uint64_t address, struct subprogram *out)
+{
+    *out = (struct subprogram){0};
+    if (!debug_function(types->debug, address, &out->die))
+        return false;
+    Dwarf_Die origin = origin_of(out->die), unit;
+    if (!dwarf_diecu(&origin, &unit, NULL, NULL))
+        return false;
+    out->language = dwarf_srclang(&unit);
+    out->producer = die_string(&unit, DW_AT_producer);
+    if (out->language == DW_LANG_Go)
+        read_go(types, out);
+    else
+        read_others(types, out, &origin);
+    return true;
+}
+
+void subprogram_free(struct subprogram *subprogram)
+{
+    vec_free(&subprogram->arguments);
+    vec_free(&subprogram->results);
+}

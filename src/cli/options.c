@@ -1,0 +1,196 @@
+#include "cli/options.h"
+
+#include "base/clock.h"
+#include "base/match.h"
+
+#include <ctype.h>
+#include <errno.h>
+
+enum option_kind {
+    FLAG,
+    TEXT,
+    PIDS,
+    DURATION,
+    COUNT,
+    LIMIT
+};
+
+struct option {
+    const char *name;
+    char letter;
+    unsigned commands;
+    enum option_kind kind;
+    size_t field; /* in struct settings */
+    const char *argument, *help;
+    uint32_t least, most; /* of a LIMIT */
+};
+
+#define FIELD(name) offsetof(struct settings, name)
+
+static const struct option options[] = {
+    {"--pid", 'p', FOR_TRACE | FOR_LIST, PIDS, 0, "PID[,PID]",
+     "these running processes, with all their threads", 0, 0},
+    {"--exe", 0, FOR_LIST, TEXT, FIELD(target.executable), "PATH", "this program file", 0, 0},
+    {"--entry", 0, FOR_TRACE, FLAG, FIELD(entry), NULL, "entries only, the cheapest form", 0, 0},
+    {"--duration", 'd', FOR_TRACE, DURATION, FIELD(duration), "TIME", "stop after this long: 500ms, 10s, 2m",
+     0, 0},
+    {"--count", 'n', FOR_TRACE, COUNT, FIELD(count), "N", "stop after N lines of calls and returns", 0, 0},
+    {"--max-depth", 0, FOR_TRACE, LIMIT, FIELD(limits.depth), "N",
+     "pointers to follow from a value (default 3)", 0, MOST_DEPTH},
+    {"--max-string", 0, FOR_TRACE, LIMIT, FIELD(limits.string), "N", "bytes of a string (default 256)", 0,
+     MOST_STRING},
+    {"--max-items", 0, FOR_TRACE, LIMIT, FIELD(limits.items), "N",
+     "elements of an array, slice or map (default 16)", 0, MOST_ITEMS},
+    {"--json", 0, FOR_TRACE | FOR_LIST, FLAG, FIELD(json), NULL, "JSON Lines instead of text", 0, 0},
+    {"--output", 'o', FOR_TRACE | FOR_LIST, TEXT, FIELD(output), "FILE",
+     "write there, readable by its owner alone", 0, 0},
+    {"--explain", 0, FOR_TRACE, FLAG, FIELD(explain), NULL,
+     "attach nothing; show the probe sites, their code and cost", 0, 0},
+    {"--help", 'h', ~0U, FLAG, FIELD(help), NULL, "show this help", 0, 0},
+};
+
+/* Reads digits, and moves *text past them. */
+static bool parse_digits(const char **text, uint64_t *number)
+{
+    char *end;
+    errno = 0;
+    *number = strtoull(*text, &end, 10);
+    bool valid = isdigit((uint8_t) * *text) && !errno;
+    *text = end;
+    return valid;
+}
+
+static bool add_pids(struct settings *settings, const char *text)
+{
+    for (uint64_t pid; parse_digits(&text, &pid) && pid && pid <= INT32_MAX; text++) {
+        bool known = false;
+        vec_each (earlier, &settings->target.pids)
+            known |= *earlier == (pid_t)pid;
+        if (!known)
+            vec_push(&settings->target.pids, (pid_t)pid);
+        if (*text != ',' && *text != ' ' && *text != '\n')
+            return !*text;
+    }
+    return false;
+}
+
+static bool apply(struct settings *settings, const struct option *option, const char *value,
+                  struct error *error)
+{
+    void *field = (char *)settings + option->field;
+    const char *rest = value;
+    uint64_t number;
+    switch (option->kind) {
+    case FLAG:
+        *(bool *)field = true;
+        return true;
+    case TEXT:
+        *(const char **)field = value;
+        return *value || fail(error, "%s needs a %s", option->name, option->argument);
+    case PIDS:
+        return add_pids(settings, value) ||
+               fail(error, "%s takes process ids, as in -p 1234 or -p 1234,1240, not '%s'", option->name,
+                    value);
+    case DURATION:
+        return (duration_parse(value, field) && *(uint64_t *)field) ||
+               fail(error, "%s takes a time above zero, such as 500ms, 10s or 2m, not '%s'", option->name,
+                    value);
+    case COUNT:
+        return (parse_digits(&rest, field) && !*rest && *(uint64_t *)field) ||
+               fail(error, "%s takes a whole number above zero, not '%s'", option->name, value);
+    default:
+        if (!parse_digits(&rest, &number) || *rest || number < option->least || number > option->most)
+            return fail(error, "%s takes a number from %u to %u, not '%s'", option->name, option->least,
+                        option->most, value);
+        *(uint32_t *)field = (uint32_t)number;
+        return true;
+    }
+}
+
+/* Sets *value to what is attached to the option, as in -p12 and --pid=12, or to NULL. */
+static const struct option *find_option(const struct command *command, const char *word, const char **value)
+{
+    for (const struct option *option = options; option < options + COUNT_OF(options); option++) {
+        size_t length = word[1] == '-' ? strlen(option->name) : 2;
+        bool matches = word[1] == '-'
+                           ? starts_with(word, option->name) && (!word[length] || word[length] == '=')
+                           : word[1] == option->letter && (!word[2] || option->argument);
+        if (matches && option->commands & command->bit) {
+            *value = !word[length] ? NULL : word + length + (word[length] == '=');
+            return option;
+        }
+    }
+    return NULL;
+}
+
+static bool refuse_unknown(const struct command *command, const char *word, struct error *error)
+{
+    CLEANUP(text_free) struct text advice = {0};
+    struct suggestions suggestions = {.wanted = word};
+    for (size_t i = 0; i < COUNT_OF(options); i++)
+        if (options[i].commands & command->bit)
+            suggestions_offer(&suggestions, options[i].name, options[i].name);
+    if (!suggestions_write(&suggestions, &advice))
+        text_format(&advice, "; see `glim %s --help`", command->name);
+    return fail(error, "%s has no option %s%s", command->name, word, text_string(&advice));
+}
+
+bool settings_parse(struct settings *settings, const struct command *command, char *const *arguments,
+                    struct error *error)
+{
+    *settings = (struct settings){.limits = DEFAULT_CAPTURE_LIMITS};
+    for (; *arguments; arguments++) {
+        const char *word = *arguments, *value;
+        if (same(word, "--")) {
+            settings->target.command = arguments + 1;
+            return arguments[1] || fail(error, "-- needs a command after it");
+        }
+        if (word[0] != '-' || !word[1]) {
+            vec_push(&settings->words, word);
+            continue;
+        }
+        const struct option *option = find_option(command, word, &value);
+        if (!option)
+            return refuse_unknown(command, word, error);
+        if (!option->argument && value)
+            return fail(error, "%s takes no value", option->name);
+        if (option->argument && !value && (!(value = *++arguments) || same(value, "--")))
+            return fail(error, "%s needs a value: %s %s", word, word, option->argument);
+        if (!apply(settings, option, value, error))
+            return false;
+    }
+    return true;
+}
+
+void settings_free(struct settings *settings)
+{
+    vec_free(&settings->words);
+    vec_free(&settings->target.pids);
+}
+
+bool settings_check_target(const struct settings *settings, const char *choices, struct error *error)
+{
+    const struct target_choice *target = &settings->target;
+    int given = (target->pids.count > 0) + (target->command != NULL) + (target->executable != NULL);
+    return given == 1 || fail(error, given ? "give only one target: %s" : "name a target: %s", choices);
+}
+
+void options_write_help(struct text *out, const struct command *command)
+{
+    enum {
+        HELP_COLUMN = 26
+    };
+    text_format(out, "Usage: %s\n\n%s\n\nOptions:\n", command->usage, command->description);
+    for (const struct option *option = options; option < options + COUNT_OF(options); option++) {
+        if (!(option->commands & command->bit))
+            continue;
+        size_t start = out->length;
+        if (option->letter)
+            text_format(out, "  -%c, ", option->letter);
+        text_format(out, "%s%s %s", option->letter ? "" : "      ", option->name,
+                    option->argument ? option->argument : "");
+        text_format(out, "%*s %s\n", HELP_COLUMN - (int)MIN(out->length - start, HELP_COLUMN), "",
+                    option->help);
+    }
+    text_format(out, "\nExamples:\n%s", command->examples);
+}

@@ -1,0 +1,44 @@
+/* The command line. One table describes every option, for parsing and for help. */
+#pragma once
+
+#include "plan/plan.h"
+#include "run/targets.h"
+
+enum {
+    EXIT_USAGE = 2
+};
+
+enum command_bit {
+    FOR_TRACE = 1,
+    FOR_LIST = 2,
+    FOR_DOCTOR = 4,
+};
+
+struct settings {
+    char *const *argv;
+    VEC(const char *) words; /* the arguments that are no options */
+    struct target_choice target;
+    const char *output;
+    uint64_t duration, count;
+    struct capture_limits limits;
+    bool help, json, entry, explain;
+};
+
+struct command {
+    const char *name, *question, *usage, *description, *examples;
+    enum command_bit bit;
+    /* Returns the exit status, having set the error if there is something to say. */
+    int (*run)(const struct settings *settings, struct error *error);
+};
+
+const struct command *command_trace(void);
+const struct command *command_list(void);
+const struct command *command_doctor(void);
+
+/* `arguments` are those after the command's name. Call settings_free even if this fails. */
+bool settings_parse(struct settings *settings, const struct command *command, char *const *arguments,
+                    struct error *error);
+void settings_free(struct settings *settings);
+/* Whether exactly one kind of target was given. `choices` names those that the command takes. */
+bool settings_check_target(const struct settings *settings, const char *choices, struct error *error);
+void options_write_help(struct text *out, const struct command *command);

@@ -1,0 +1,345 @@
+/* This mirrors plan/routines.c: wherever a routine would follow a word, the decoder looks for the chunk. If
+ * there is none, a limit was reached. */
+#include "event/decode.h"
+
+#include "base/escape.h"
+#include "base/match.h"
+#include "event/message.h"
+#include "event/scalar.h"
+#include "lang/go_types.h"
+#include "plan/shorten.h"
+
+enum {
+    WORD = 8,
+    NESTING_LIMIT = 256
+};
+
+static void decode(struct decoder *decoder, struct type *type, uint32_t offset, struct value *out);
+
+void decoder_init(struct decoder *decoder, const struct plan *plan)
+{
+    *decoder = (struct decoder){.plan = plan};
+    chunks_init(&decoder->chunks, plan->machine_limits.record);
+}
+
+void decoder_free(struct decoder *decoder)
+{
+    chunks_free(&decoder->chunks);
+    arena_free(&decoder->arena);
+}
+
+void decoder_start(struct decoder *decoder, const struct action *action, const uint8_t *record, size_t size)
+{
+    arena_reset(&decoder->arena);
+    decoder->module = action->module;
+    decoder->record = record;
+    decoder->size = size;
+    chunks_index(&decoder->chunks, record, action->fixed_size, size);
+}
+
+static struct types *types_of(const struct decoder *decoder)
+{
+    return &decoder->module->module->types;
+}
+
+static uint64_t word_at(const struct decoder *decoder, uint32_t offset)
+{
+    return load_unsigned(decoder->record + offset, WORD);
+}
+
+static void set_absent(struct value *out, enum absence absence)
+{
+    out->kind = VALUE_ABSENT;
+    out->absence = absence;
+}
+
+static void set_address(struct value *out, uint64_t address)
+{
+    out->kind = address ? VALUE_ADDRESS : VALUE_NULL;
+    out->number = address;
+}
+
+static void set_length(struct value *out, uint64_t shown, uint64_t length)
+{
+    out->cut = shown < length;
+    out->length_known = true;
+    out->length = length;
+}
+
+/* Appends a part at *end, and moves *end past it. */
+static struct value *add_part(struct decoder *decoder, struct value ***end, const char *name)
+{
+    struct value *part = arena_new(&decoder->arena, struct value);
+    decoder->values_left -= decoder->values_left > 0;
+    part->name = name;
+    **end = part;
+    *end = &part->next;
+    return part;
+}
+
+/* False, having set `out`, unless these bytes were captured. */
+static bool is_present(const struct decoder *decoder, uint32_t offset, uint64_t size, struct value *out)
+{
+    if (offset > decoder->size || size > decoder->size - offset) {
+        set_absent(out, TOO_LARGE);
+        return false;
+    }
+    for (size_t i = 0; i < decoder->root->hole_count; i++) {
+        const struct hole *hole = &decoder->root->holes[i];
+        if (offset < hole->offset + hole->size && hole->offset < offset + size &&
+            (!hole->status || decoder->record[hole->status])) {
+            set_absent(out, hole->absence);
+            return false;
+        }
+    }
+    return true;
+}
+
+/* `out` already says whether the text is cut. */
+static void set_text(struct value *out, const uint8_t *bytes, size_t size, bool characters)
+{
+    size_t whole_characters = characters && out->cut ? utf8_trim(bytes, size) : size;
+    out->kind = characters && utf8_valid(bytes, whole_characters) ? VALUE_STRING : VALUE_BYTES;
+    out->bytes = bytes;
+    out->size = out->kind == VALUE_STRING ? whole_characters : size;
+}
+
+static void decode_elements(struct decoder *decoder, struct type *element, uint32_t offset, uint64_t count,
+                            uint64_t length, struct value *out)
+{
+    count = MIN(count, elements_shown(decoder->plan, element));
+    if (element->text != TEXT_NONE) {
+        set_length(out, count, length);
+        return set_text(out, decoder->record + offset, count, element->text == TEXT_CHARACTER);
+    }
+    out->kind = VALUE_LIST;
+    struct value **end = &out->first;
+    uint64_t shown = 0;
+    for (; shown < count && decoder->values_left; shown++)
+        decode(decoder, element, offset + (uint32_t)(shown * element->size), add_part(decoder, &end, NULL));
+    set_length(out, shown, length);
+}
+
+static void decode_array(struct decoder *decoder, struct type *type, uint32_t offset, struct value *out)
+{
+    uint64_t count = type->count, length = MAX(type->whole_count, count);
+    if (type->target->text != TEXT_NONE && !is_present(decoder, offset, count, out))
+        return;
+    const uint8_t *nul =
+        type->target->text == TEXT_CHARACTER ? memchr(decoder->record + offset, 0, count) : NULL;
+    if (nul)
+        count = length = (uint64_t)(nul - decoder->record - offset);
+    decode_elements(decoder, type->target, offset, count, length, out);
+    if (type->open_ended || (type->target->text == TEXT_CHARACTER && !nul && length > count)) {
+        out->cut = true;
+        out->length_known = false;
+    }
+}
+
+static void add_fields(struct decoder *decoder, struct type *type, uint32_t offset, struct value ***end,
+                       struct value *out)
+{
+    for (const struct member *member = type->members; member < type->members + type->count; member++) {
+        uint32_t at = offset + (uint32_t)member->offset;
+        if (!decoder->values_left) {
+            out->cut = true;
+            return;
+        }
+        if (!member->name && member->type->kind == TYPE_STRUCT) {
+            decoder->values_left--;
+            add_fields(decoder, member->type, at, end, out);
+        }
+        if (!member->name || (member->name[0] == '_' && !member->name[1]))
+            continue;
+        struct value *field = add_part(decoder, end, member->name);
+        if (!member->bits)
+            decode(decoder, member->type, at, field);
+        else if (is_present(decoder, at, (member->first_bit + member->bits + 7U) / 8, field))
+            scalar_decode_bit_field(member, decoder->record + at, field);
+    }
+}
+
+static void decode_complex(struct decoder *decoder, const struct type *type, uint32_t offset,
+                           struct value *out)
+{
+    static const char *const names[] = {"real", "imag"};
+    struct value **end = &out->first;
+    uint32_t half = (uint32_t)type->size / 2;
+    out->kind = VALUE_STRUCT;
+    for (uint32_t i = 0; i < 2; i++) {
+        struct value *part = add_part(decoder, &end, names[i]);
+        if (is_present(decoder, offset + i * half, half, part))
+            scalar_decode_float(&decoder->arena, decoder->record + offset + (size_t)i * half, half,
+                                type->is_extended, part);
+    }
+}
+
+/* False if the word was not followed. */
+static bool decode_target(struct decoder *decoder, struct type *type, uint32_t from, struct value *out)
+{
+    struct type *stored = plan_stored_type(decoder->module, type);
+    const struct chunk *chunk = chunks_find_data(&decoder->chunks, from, stored->id);
+    if (chunk && chunk->header.kind == VM_CHUNK_DATA && chunk->header.size >= stored->size)
+        decode(decoder, stored, chunk->data, out);
+    else if (chunk)
+        set_absent(out, UNREADABLE);
+    return chunk != NULL;
+}
+
+static void decode_pointer(struct decoder *decoder, struct type *type, uint32_t offset, struct value *out)
+{
+    if (type->target && decode_target(decoder, type->target, offset, out))
+        out->pointers += out->kind != VALUE_ABSENT;
+    else
+        set_address(out, word_at(decoder, offset));
+}
+
+static void decode_c_string(struct decoder *decoder, const struct type *type, uint32_t offset,
+                            struct value *out)
+{
+    const struct chunk *chunk = chunks_find_data(&decoder->chunks, offset, type->id);
+    if (!chunk)
+        return set_address(out, word_at(decoder, offset));
+    if (chunk->header.kind != VM_CHUNK_DATA)
+        return set_absent(out, UNREADABLE);
+    out->cut = chunk->header.size > decoder->plan->limits.string;
+    set_text(out, decoder->record + chunk->data, MIN(chunk->header.size, decoder->plan->limits.string), true);
+}
+
+static void decode_sequence(struct decoder *decoder, struct type *type, uint32_t offset, struct value *out)
+{
+    uint64_t address = word_at(decoder, offset), length = word_at(decoder, offset + WORD);
+    const struct chunk *chunk = chunks_find_data(&decoder->chunks, offset, type->id);
+    if ((chunk && chunk->header.kind != VM_CHUNK_DATA) || (!address && length))
+        return set_absent(out, UNREADABLE);
+    uint32_t data = chunk ? chunk->data : 0, size = chunk ? chunk->header.size : 0;
+    if (type->kind == TYPE_STRING) {
+        set_length(out, size, length);
+        set_text(out, decoder->record + data, size, true);
+    } else if (address) {
+        struct type *element = type_target(types_of(decoder), type);
+        decode_elements(decoder, element, data, element->size ? size / element->size : length, length, out);
+    }
+}
+
+static void decode_map(struct decoder *decoder, const struct type *type, uint32_t offset, struct value *out)
+{
+    const struct chunk *chunk = chunks_find_data(&decoder->chunks, offset, type->id);
+    const struct type *entry = table_get(&decoder->module->stored_as, type->id);
+    if (!chunk || !entry)
+        return set_address(out, word_at(decoder, offset));
+    if (chunk->header.kind != VM_CHUNK_DATA || chunk->header.size < WORD)
+        return set_absent(out, UNREADABLE);
+    uint64_t length = word_at(decoder, chunk->data), shown = 0;
+    uint64_t count =
+        entry->size ? (chunk->header.size - WORD) / entry->size : MIN(length, decoder->plan->limits.items);
+    struct value **end = &out->first;
+    out->kind = VALUE_MAP;
+    for (; shown < count && decoder->values_left; shown++)
+        for (size_t half = 0; half < 2; half++)
+            decode(decoder, entry->members[half].type,
+                   chunk->data + WORD + (uint32_t)(shown * entry->size + entry->members[half].offset),
+                   add_part(decoder, &end, NULL));
+    set_length(out, shown, length);
+}
+
+/* The binary still names a type that DWARF does not describe. */
+static void decode_undescribed(struct decoder *decoder, uint64_t descriptor, struct value *out)
+{
+    CLEANUP(text_free) struct text name = {0};
+    if (!go_descriptor_name(decoder->module->module, descriptor, &name))
+        return set_absent(out, UNREADABLE);
+    struct value **end = &out->first;
+    out->kind = VALUE_TYPED;
+    out->label = arena_string(&decoder->arena, name.bytes, name.length);
+    set_absent(add_part(decoder, &end, NULL), NO_DEBUG_INFO);
+}
+
+static void decode_interface(struct decoder *decoder, uint32_t offset, struct value *out)
+{
+    if (!word_at(decoder, offset))
+        return;
+    const struct chunk *chunk = chunks_find_type(&decoder->chunks, offset);
+    if (chunk && chunk->header.kind == VM_CHUNK_UNKNOWN_TYPE && chunk->header.size == WORD)
+        return decode_undescribed(decoder, word_at(decoder, chunk->data), out);
+    struct type *type = chunk ? types_by_id(types_of(decoder), chunk->header.tag) : NULL;
+    if (!type)
+        return set_absent(out, TOO_LARGE);
+    struct value **end = &out->first, *inner = add_part(decoder, &end, NULL);
+    out->kind = VALUE_TYPED;
+    out->label = type->name;
+    out->dynamic_type = type;
+    if (type->direct || !type->size)
+        decode(decoder, type, offset + WORD, inner);
+    else if (!decode_target(decoder, type, offset + WORD, inner))
+        set_absent(inner, word_at(decoder, offset + WORD) ? TOO_LARGE : UNREADABLE);
+    message_replace_fields(&decoder->arena, decoder->module->module, decoder->plan->limits.string, out);
+}
+
+static void decode_words(struct decoder *decoder, struct type *type, uint32_t offset, struct value *out)
+{
+    /* A slice's capacity is not shown, so it need not be there. */
+    if (!is_present(decoder, offset, type->kind == TYPE_SLICE ? 2 * (uint64_t)WORD : type->size, out))
+        return;
+    switch (type->kind) {
+    case TYPE_ADDRESS:
+        return set_address(out, word_at(decoder, offset));
+    case TYPE_POINTER:
+        return decode_pointer(decoder, type, offset, out);
+    case TYPE_C_STRING:
+        return decode_c_string(decoder, type, offset, out);
+    case TYPE_STRING:
+    case TYPE_SLICE:
+        return decode_sequence(decoder, type, offset, out);
+    case TYPE_MAP:
+        return decode_map(decoder, type, offset, out);
+    case TYPE_INTERFACE:
+        return decode_interface(decoder, offset, out);
+    default:
+        return scalar_decode(&decoder->arena, type, decoder->record + offset, out);
+    }
+}
+
+static void decode(struct decoder *decoder, struct type *type, uint32_t offset, struct value *out)
+{
+    struct value **end = &out->first;
+    decoder->nesting++;
+    if (type->kind == TYPE_OPAQUE || decoder->nesting > NESTING_LIMIT) {
+        set_absent(out, type->kind == TYPE_OPAQUE && !type->open_ended ? NO_DEBUG_INFO : TOO_LARGE);
+    } else if (type->kind == TYPE_STRUCT) {
+        out->kind = VALUE_STRUCT;
+        add_fields(decoder, type, offset, &end, out);
+    } else if (type->kind == TYPE_ARRAY) {
+        decode_array(decoder, type, offset, out);
+    } else if (type->kind == TYPE_COMPLEX) {
+        decode_complex(decoder, type, offset, out);
+    } else {
+        decode_words(decoder, type, offset, out);
+    }
+    decoder->nesting--;
+}
+
+static void decode_root(struct decoder *decoder, const struct root *root, struct value *out)
+{
+    if (root->absence != PRESENT)
+        return set_absent(out, root->absence);
+    decoder->root = root;
+    decoder->values_left = 2 * (size_t)decoder->plan->machine_limits.record;
+    if (root->by_address) {
+        if (is_present(decoder, root->offset, WORD, out) &&
+            !decode_target(decoder, root->type, root->offset, out))
+            set_absent(out, word_at(decoder, root->offset) ? TOO_LARGE : UNREADABLE);
+        return;
+    }
+    const struct chunk *chunk = root->generic ? chunks_find_type(&decoder->chunks, root->offset - 1) : NULL;
+    struct type *real = chunk ? types_by_id(types_of(decoder), chunk->header.tag) : NULL;
+    decode(decoder, real ? real : root->type, root->offset, out);
+}
+
+struct value *decoder_values(struct decoder *decoder, const struct capture *capture)
+{
+    struct value *first = NULL, **end = &first;
+    for (size_t i = 0; i < capture->count; i++)
+        decode_root(decoder, &capture->roots[i], add_part(decoder, &end, capture->roots[i].name));
+    return first;
+}

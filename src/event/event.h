@@ -1,0 +1,49 @@
+/* What happened in a target. An event and its values last only until the next one. */
+#pragma once
+
+#include "event/value.h"
+
+enum event_kind {
+    EVENT_CALL,
+    EVENT_RETURN,
+    EVENT_LOST,
+};
+
+enum call_exit {
+    EXIT_RETURNED,
+    EXIT_PANIC,
+    EXIT_UNWOUND,
+    EXIT_TAIL_CALL,
+};
+
+struct event {
+    enum event_kind kind;
+    uint64_t time; /* on the monotonic clock */
+
+    uint32_t pid, tid;
+    bool has_goid;
+    uint64_t goid;
+    uint64_t strand; /* the same for all events of one goroutine or thread, and never 0 */
+    uint64_t id;     /* of the call */
+    const char *function;
+    uint32_t probe, depth;
+    bool is_go;
+    bool described;             /* there is debug data, so `values` is the whole list */
+    const struct value *values; /* arguments or results */
+    bool may_return;            /* a call whose return is traced */
+    enum call_exit exit;
+    uint64_t duration;
+
+    uint64_t lost;
+    const char *reason;
+};
+
+static inline const char *call_exit_name(enum call_exit exit)
+{
+    return exit == EXIT_PANIC ? "panic" : exit == EXIT_UNWOUND ? "unwound" : "tail_call";
+}
+
+struct event_sink {
+    void (*deliver)(void *context, const struct event *event);
+    void *context;
+};

@@ -1,0 +1,58 @@
+/* A captured value, in a form that any view can show. */
+#pragma once
+
+#include "binary/location.h"
+
+enum value_kind {
+    VALUE_NULL,
+    VALUE_BOOL,
+    VALUE_SIGNED,
+    VALUE_UNSIGNED,
+    VALUE_FLOAT,
+    VALUE_DIGITS, /* a number too wide for the kinds above, in `label` */
+    VALUE_NAME,   /* an enumerator, in `label` */
+    VALUE_ADDRESS,
+    VALUE_STRING, /* valid UTF-8 */
+    VALUE_BYTES,
+    VALUE_STRUCT,
+    VALUE_LIST,
+    VALUE_MAP,   /* its parts are keys and values in turn */
+    VALUE_TYPED, /* its one part has the type named by `label` */
+    VALUE_ABSENT,
+};
+
+struct value {
+    uint8_t kind;
+    uint8_t pointers; /* followed to get here */
+    bool cut;         /* there is more than this */
+    bool length_known;
+    bool is_message;  /* a string that stands for an error */
+    bool single;      /* a 32-bit float */
+    const char *name; /* of a field or argument */
+    struct value *next;
+    union {
+        uint64_t number;
+        double real;
+        enum absence absence;
+        struct {
+            const uint8_t *bytes;
+            size_t size;
+        };
+        struct {
+            struct value *first;
+            const char *label;
+        };
+    };
+    uint64_t length;                 /* of the whole, if cut and `length_known` */
+    const struct type *dynamic_type; /* of VALUE_TYPED, if it is described */
+};
+
+/* NULL unless `value` is a struct with this field. */
+static inline const struct value *value_field(const struct value *value, const char *name, size_t name_length)
+{
+    for (const struct value *field = value->kind == VALUE_STRUCT ? value->first : NULL; field;
+         field = field->next)
+        if (__builtin_strncmp(field->name, name, name_length) == 0 && !field->name[name_length])
+            return field;
+    return NULL;
+}

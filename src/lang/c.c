@@ -1,0 +1,166 @@
+/* C: names, and deciding when a function can be trusted to follow the calling convention. */
+#include "base/match.h"
+#include "lang/dwarf_entry.h"
+#include "lang/sysv.h"
+#include "lang/usage.h"
+
+/* A C name has no dots, so whatever follows one was added by the compiler: "parse.isra.0.cold". */
+static void identify(struct module *module, struct function *function)
+{
+    const char *symbol = function->symbol->name;
+    size_t length = 1 + strcspn(symbol + 1, ".@");
+    const char *suffix = symbol + length;
+    function->name = *suffix ? arena_string(&module->arena, symbol, length) : symbol;
+    if (*suffix != '.')
+        return;
+    const char *kept_whole = starts_with(suffix, ".lto_priv.") ? suffix + 10
+                             : starts_with(suffix, ".llvm.")   ? suffix + 6
+                                                               : NULL;
+    if (strstr(suffix, ".cold") || strstr(suffix, ".__part.") || strstr(suffix, "._omp_") ||
+        strstr(suffix, ".resolver"))
+        function->role = FUNCTION_FRAGMENT;
+    else if (strstr(suffix, ".part."))
+        function->role = FUNCTION_PART;
+    else if (!(kept_whole && !strchr(kept_whole, '.')) && !same(suffix, ".localalias"))
+        function->role = FUNCTION_CLONE;
+}
+
+static bool is_c(int language)
+{
+    const int c17 = 0x2c, c23 = 0x3e;
+    return language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 ||
+           language == DW_LANG_C11 || language == c17 || language == c23;
+}
+
+/* clang describes calls in, and only in, optimised functions. */
+static bool clang_optimised(struct subprogram *subprogram)
+{
+    if (dwarf_hasattr(&subprogram->die, DW_AT_call_all_calls) ||
+        dwarf_hasattr(&subprogram->die, DW_AT_GNU_all_call_sites))
+        return true;
+    vec_each (argument, &subprogram->arguments) {
+        Dwarf_Attribute attribute;
+        if (!argument->has_instance || !dwarf_attr(&argument->instance, DW_AT_location, &attribute) ||
+            attribute.form != DW_FORM_exprloc)
+            return true;
+    }
+    return false;
+}
+
+static bool overlap(const struct piece *a, const struct piece *b)
+{
+    return a->offset < b->offset + b->size && b->offset < a->offset + a->size;
+}
+
+static bool is_plain_register(const struct piece *piece)
+{
+    return piece->absence == PRESENT && !piece->in_memory && piece->term.kind == TERM_REGISTER &&
+           !piece->term.addend;
+}
+
+/* An attribute can change the convention without leaving any other trace. */
+static bool contradicts(const struct location *stated, const struct location *standard)
+{
+    for (const struct piece *a = stated->pieces; a < stated->pieces + stated->count; a++)
+        for (const struct piece *b = standard->pieces;
+             is_plain_register(a) && b < standard->pieces + standard->count; b++)
+            if (overlap(a, b) && (!is_plain_register(b) || a->term.reg != b->term.reg))
+                return true;
+    return false;
+}
+
+static bool is_stated(const struct location *stated, const struct piece *piece)
+{
+    for (size_t i = 0; i < stated->count; i++)
+        if (stated->pieces[i].absence != OPTIMIZED_OUT && overlap(&stated->pieces[i], piece))
+            return true;
+    return false;
+}
+
+/* clang's callers pass garbage for an argument that the function ignores, even an exported function. */
+static void drop_ignored(struct module *module, const struct function *function, struct parameter *parameter,
+                         const struct location *stated, struct location *location)
+{
+    bool mentioned = parameter->has_instance && dwarf_hasattr(&parameter->instance, DW_AT_location);
+    for (struct piece *piece = location->pieces; piece < location->pieces + location->count; piece++) {
+        bool passed = piece->absence != PRESENT || is_stated(stated, piece) ||
+                      (piece->in_memory ? mentioned || parameter->type->kind == TYPE_STRUCT
+                                        : argument_is_used(module, function, piece->term.reg));
+        if (!passed)
+            piece->absence = OPTIMIZED_OUT;
+    }
+}
+
+/* Keeps a result only where the code shows that it is still returned in the standard way. */
+static void doubt_result(struct module *module, const struct function *function, struct signature *signature)
+{
+    struct arena *arena = &module->arena;
+    struct variable *result = signature->results.items;
+    struct piece *pieces = result->location.pieces;
+    if (result->location.count && pieces->in_memory) {
+        /* The function hands back the address that it was given for the result; anything else reads as null.
+         */
+        struct term *terms = arena_array(arena, struct term, 3);
+        terms[0] = pieces->term;
+        terms[1] = (struct term){.kind = TERM_SAVED};
+        terms[2] = (struct term){
+            .kind = TERM_OPERATION, .operation = DW_OP_eq, .height = 1, .left = terms, .right = terms + 1};
+        pieces->term = (struct term){
+            .kind = TERM_OPERATION, .operation = DW_OP_mul, .height = 2, .left = terms, .right = terms + 2};
+        signature->context = term_register(module->image->arch->c.arguments.items[0], 0);
+        signature->has_context = signature->results_need_context = true;
+        return;
+    }
+    for (size_t i = 0; i < result->location.count; i++) {
+        if (pieces[i].absence == PRESENT && !result_is_used(module, function, pieces[i].term.reg)) {
+            result->location = location_absent(arena, result->type->size, OPTIMIZED_OUT);
+            return;
+        }
+    }
+}
+
+static void locate(struct module *module, const struct function *function, struct subprogram *subprogram,
+                   struct signature *signature)
+{
+    if (!subprogram)
+        return;
+    /* gcc renames a function whose convention it changes. clang does not, and may change any local one. */
+    bool gcc = subprogram->producer && starts_with(subprogram->producer, "GNU ");
+    bool may_drop = !gcc && (!is_c(subprogram->language) || clang_optimised(subprogram));
+    bool standard = function->role == FUNCTION_WHOLE && (function->symbol->global || !may_drop) &&
+                    die_number(&subprogram->die, DW_AT_calling_convention, DW_CC_normal) == DW_CC_normal;
+    bool by_convention = sysv_locate(module, signature, gcc) && standard && is_c(subprogram->language) &&
+                         die_flag(&subprogram->die, DW_AT_prototyped);
+
+    struct variables *arguments = &signature->arguments;
+    struct variables stated = {
+        arena_copy(&module->arena, arguments->items, arguments->count * sizeof *arguments->items),
+        arguments->count};
+    dwarf_entry_locate(module, function, subprogram, gcc, &stated);
+    for (size_t i = 0; i < stated.count && by_convention && gcc; i++)
+        by_convention = standard = !contradicts(&stated.items[i].location, &arguments->items[i].location);
+    for (size_t i = 0; i < stated.count && by_convention && may_drop; i++)
+        drop_ignored(module, function, &subprogram->arguments.items[i], &stated.items[i].location,
+                     &arguments->items[i].location);
+    if (!by_convention)
+        *arguments = stated;
+
+    struct variable *result = signature->results.count ? signature->results.items : NULL;
+    if (result && !is_c(subprogram->language) && result->type->kind == TYPE_STRUCT)
+        result->location = location_absent(&module->arena, result->type->size, NO_DEBUG_INFO);
+    else if (result && !standard)
+        doubt_result(module, function, signature);
+}
+
+static bool forwards(struct module *module, const struct function *function)
+{
+    (void)module;
+    (void)function;
+    return false;
+}
+
+const struct language *language_c(void)
+{
+    static const struct language c = {"C", identify, locate, forwards};
+    return &c;
+}

@@ -1,0 +1,34 @@
+/* The Go runtime inside a module. Every layout is read from the binary; nothing is looked up by version. */
+#pragma once
+
+#include "binary/pclntab.h"
+#include "lang/module.h"
+
+/* Offsets in the runtime's structures. */
+struct go_layout {
+    bool known;                                       /* if not, only `stack_top` is */
+    uint64_t goid, stack_top, machine, saved_context; /* in a goroutine */
+    uint64_t current_goroutine, c_calls;              /* in a machine */
+    uint64_t saved_stack_pointer;                     /* in a saved context */
+};
+
+struct go_runtime {
+    uint64_t text, text_end, types;
+    bool register_abi;
+    unsigned release; /* 21 for Go 1.21; 0 if unknown */
+    bool has_tls_offset;
+    int64_t tls_offset; /* of the current goroutine, from the thread pointer */
+    struct go_layout layout;
+    struct pclntab pclntab;
+};
+
+/* NULL if the module is not Go. The result lives in the module's arena. */
+struct go_runtime *go_runtime_read(struct module *module);
+
+static inline bool go_owns(const struct go_runtime *go, uint64_t address)
+{
+    return go && address >= go->text && address < go->text_end;
+}
+
+/* The function with this name, under either ABI. */
+const struct function *go_function(const struct module *module, const char *name);

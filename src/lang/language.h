@@ -1,0 +1,61 @@
+/* What differs between source languages: names, and where a call's values are. */
+#pragma once
+
+#include "binary/location.h"
+#include "binary/subprogram.h"
+
+struct module;
+
+enum function_role {
+    FUNCTION_WHOLE,
+    FUNCTION_CLONE, /* a copy whose calling convention the compiler may have changed */
+    FUNCTION_PART,  /* a clone of all but the first few statements, which the function itself also enters */
+    FUNCTION_FRAGMENT, /* code moved out of a function; no call starts here */
+};
+
+struct function {
+    const struct symbol *symbol;
+    const struct language *language;
+    const char *name; /* as in the source */
+    enum function_role role;
+};
+
+struct variable {
+    const char *name; /* NULL for a result */
+    struct type *type;
+    struct location location;
+    Dwarf_Die declaration;
+    bool generic; /* `type` is only a shape: the dictionary has the real type, at `dictionary_index` */
+    uint32_t dictionary_index;
+};
+
+struct variables {
+    struct variable *items;
+    size_t count;
+};
+
+/* Arguments are located at the function's first instruction, and results at a return instruction. */
+struct signature {
+    bool described; /* by debug data; if not, there are no variables */
+    bool variadic;
+    bool goroutine_in_register;
+    struct variables arguments, results;
+    /* A word that only the entry can compute: the dictionary, or what TERM_SAVED stands for. */
+    struct term context;
+    bool has_context, results_need_context;
+};
+
+struct language {
+    const char *name;
+    /* Sets the name and role from the symbol. */
+    void (*identify)(struct module *module, struct function *function);
+    /* `subprogram` is NULL without debug data. Otherwise the variables are set up but for their locations. */
+    void (*locate)(struct module *module, const struct function *function, struct subprogram *subprogram,
+                   struct signature *signature);
+    /* Whether the function only hands the call on to another of its name, so that tracing both counts twice.
+     */
+    bool (*forwards)(struct module *module, const struct function *function);
+};
+
+const struct language *language_go(void);
+const struct language *language_c(void);

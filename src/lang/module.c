@@ -1,0 +1,108 @@
+#include "lang/module.h"
+
+#include "lang/go_runtime.h"
+
+static void identify_functions(struct module *module)
+{
+    module->function_count = module->image->functions.count;
+    module->functions = allocate_zeroed(module->function_count, sizeof *module->functions);
+    for (size_t i = 0; i < module->function_count; i++) {
+        struct function *function = &module->functions[i];
+        function->symbol = &module->image->functions.items[i];
+        function->language = go_owns(module->go, function->symbol->address) ? language_go() : language_c();
+        function->language->identify(module, function);
+    }
+}
+
+struct module *module_open(int fd, const char *name, struct error *error)
+{
+    struct module *module = allocate_zeroed(1, sizeof *module);
+    module->image = image_open(fd, name, error);
+    module->debug = module->image ? debug_open(module->image, error) : NULL;
+    if (!module->debug) {
+        module_close(module);
+        return NULL;
+    }
+    types_init(&module->types, module->debug);
+    module->go = go_runtime_read(module);
+    identify_functions(module);
+    return module;
+}
+
+void module_close(struct module *module)
+{
+    if (!module)
+        return;
+    table_free(&module->callers);
+    free(module->functions);
+    arena_free(&module->arena);
+    bodies_free(&module->bodies);
+    types_free(&module->types);
+    debug_close(module->debug);
+    image_close(module->image);
+    free(module);
+}
+
+static const struct function *function_of(const struct module *module, const struct symbol *symbol)
+{
+    size_t index = ((uintptr_t)symbol - (uintptr_t)module->image->functions.items) / sizeof *symbol;
+    return symbol && index < module->function_count ? &module->functions[index] : NULL;
+}
+
+const struct function *module_function_at(const struct module *module, uint64_t address)
+{
+    return function_of(module, image_function_at(module->image, address));
+}
+
+const struct function *module_function(const struct module *module, const char *symbol_name)
+{
+    return function_of(module, image_symbol(module->image, symbol_name));
+}
+
+/* Go's assembler lays out only instructions, so its functions count as compiled. */
+bool module_is_compiled(struct module *module, const struct function *function)
+{
+    Dwarf_Die die, unit;
+    return function->language == language_go() || function->role != FUNCTION_WHOLE ||
+           (debug_function(module->debug, function->symbol->address, &die) &&
+            dwarf_diecu(&die, &unit, NULL, NULL) && dwarf_srclang(&unit) != DW_LANG_Mips_Assembler);
+}
+
+const struct body *module_body(struct module *module, const struct function *function)
+{
+    return bodies_get(&module->bodies, module->image, function->symbol, module_is_compiled(module, function));
+}
+
+static struct variables declare(struct module *module, const struct parameters *parameters, bool named)
+{
+    struct variables variables = {arena_array(&module->arena, struct variable, parameters->count),
+                                  parameters->count};
+    for (size_t i = 0; i < variables.count; i++) {
+        const struct parameter *parameter = &parameters->items[i];
+        bool has_name = parameter->name && *parameter->name && strcmp(parameter->name, "_") != 0;
+        variables.items[i] = (struct variable){
+            .name = !named     ? NULL
+                    : has_name ? parameter->name
+                               : arena_format(&module->arena, "~p%zu", i),
+            .type = parameter->type,
+            .declaration = parameter->declaration,
+        };
+    }
+    return variables;
+}
+
+const struct signature *module_signature(struct module *module, const struct function *function)
+{
+    struct signature *signature = arena_new(&module->arena, struct signature);
+    struct subprogram subprogram;
+    signature->described = subprogram_read(&module->types, function->symbol->address, &subprogram) &&
+                           subprogram.language != DW_LANG_Mips_Assembler;
+    if (signature->described) {
+        signature->variadic = subprogram.variadic;
+        signature->arguments = declare(module, &subprogram.arguments, true);
+        signature->results = declare(module, &subprogram.results, false);
+    }
+    function->language->locate(module, function, signature->described ? &subprogram : NULL, signature);
+    subprogram_free(&subprogram);
+    return signature;
+}

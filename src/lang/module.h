@@ -1,0 +1,32 @@
+/* One program file, with everything that glim has read from it. */
+#pragma once
+
+#include "binary/body.h"
+#include "lang/language.h"
+
+struct module {
+    struct image *image;
+    struct debug *debug;
+    struct types types;
+    struct bodies bodies;
+    struct arena arena;
+    struct go_runtime *go;      /* NULL unless the file holds Go code */
+    struct function *functions; /* one for each of the image's function symbols */
+    size_t function_count;
+    struct table callers; /* function address -> struct caller, once `callers_indexed` */
+    bool callers_indexed;
+};
+
+/* Takes over `fd`, also when it fails. */
+struct module *module_open(int fd, const char *name, struct error *error);
+void module_close(struct module *module);
+
+/* The function whose code includes this address, or NULL. */
+const struct function *module_function_at(const struct module *module, uint64_t address);
+/* The function with this symbol name, or NULL. */
+const struct function *module_function(const struct module *module, const char *symbol_name);
+/* Whether a compiler is known to have written it. */
+bool module_is_compiled(struct module *module, const struct function *function);
+const struct body *module_body(struct module *module, const struct function *function);
+/* Lives as long as the module. */
+const struct signature *module_signature(struct module *module, const struct function *function);

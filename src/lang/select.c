@@ -1,0 +1,140 @@
+#include "lang/select.h"
+
+#include "base/match.h"
+
+typedef bool matcher(const char *pattern, const struct function *function);
+
+static bool matches_exactly(const char *pattern, const struct function *function)
+{
+    return same(pattern, function->name);
+}
+
+static bool matches_symbol(const char *pattern, const struct function *function)
+{
+    return same(pattern, function->symbol->name);
+}
+
+static bool starts_component(const char *name, const char *at)
+{
+    return at == name || at[-1] == '.' || at[-1] == '/' || at[-1] == ':';
+}
+
+static bool matches_suffix(const char *pattern, const struct function *function)
+{
+    return ends_with(function->name, pattern) &&
+           starts_component(function->name, function->name + strlen(function->name) - strlen(pattern));
+}
+
+/* "conn.serve" for "net/http.(*conn).serve". */
+static bool matches_bare_suffix(const char *pattern, const struct function *function)
+{
+    const char *name = function->name, *at = name + strlen(name);
+    for (const char *wanted = pattern + strlen(pattern);;) {
+        while (at > name && strchr("(*)", at[-1]))
+            at--;
+        if (wanted == pattern)
+            return starts_component(name, at);
+        if (at == name || *--at != *--wanted)
+            return false;
+    }
+}
+
+static bool matches_glob(const char *pattern, const struct function *function)
+{
+    return glob_matches(pattern, function->name);
+}
+
+static void collect(struct module *module, const char *pattern, matcher *matches, struct function_list *out)
+{
+    const struct function *previous = NULL;
+    for (size_t i = 0; i < module->function_count; i++) {
+        const struct function *function = &module->functions[i];
+        bool alias = previous && previous->symbol->address == function->symbol->address;
+        if (alias || function->role == FUNCTION_FRAGMENT || !matches(pattern, function))
+            continue;
+        previous = function;
+        if (!function->language->forwards(module, function))
+            vec_push(out, function);
+    }
+}
+
+static bool check_unique(const char *pattern, const struct function_list *found, struct error *error)
+{
+    const char *names[4];
+    size_t count = 0;
+    for (size_t i = 0; i < found->count && count < COUNT_OF(names); i++) {
+        size_t known = 0;
+        while (known < count && !same(names[known], found->items[i]->name))
+            known++;
+        if (known == count)
+            names[count++] = found->items[i]->name;
+    }
+    if (count <= 1)
+        return true;
+    return fail(error, "'%s' is ambiguous: it fits %s, %s%s%s%s; give more of the name, or a glob for all",
+                pattern, names[0], names[1], count > 2 ? ", " : "", count > 2 ? names[2] : "",
+                count > 3 ? " and more" : "");
+}
+
+/* The end of `name` with as many dots as `pattern` has. */
+static const char *comparable_end(const char *name, const char *pattern)
+{
+    size_t dots = 0;
+    for (const char *at = pattern; *at; at++)
+        dots += *at == '.';
+    const char *start = name + strlen(name);
+    while (start > name && (start[-1] != '/' || strchr(pattern, '/')) && (start[-1] != '.' || dots-- > 0))
+        start--;
+    return start;
+}
+
+static bool is_inlined_only(struct module *module, const char *pattern)
+{
+    struct function named = {0};
+    vec_each (unit, &module->debug->units)
+        die_each_child (child, &unit->die)
+            if (dwarf_tag(&child) == DW_TAG_subprogram && dwarf_hasattr(&child, DW_AT_inline) &&
+                (named.name = dwarf_diename(&child)) && matches_suffix(pattern, &named))
+                return true;
+    return false;
+}
+
+static void explain_miss(struct module *module, const char *pattern, struct error *error)
+{
+    CLEANUP(text_free) struct text advice = {0};
+    struct suggestions suggestions = {.wanted = pattern};
+    for (size_t i = 0; i < module->function_count; i++) {
+        const char *name = module->functions[i].name;
+        suggestions_offer(&suggestions, name, comparable_end(name, pattern));
+    }
+    if (!is_glob(pattern) && is_inlined_only(module, pattern))
+        text_add(&advice, ": the compiler inlined it everywhere; trace a function that calls it");
+    else if (!is_glob(pattern) && image_mentions(module->image, pattern))
+        text_add(&advice, ": it comes from a shared library; trace a function that calls it");
+    else if (!suggestions_write(&suggestions, &advice) && !module->image->stripped)
+        text_add(&advice, "; `glim list` shows the names");
+    if (module->image->stripped)
+        text_add(&advice, " (the file is stripped; use a build with symbols)");
+    error_set(error, "no function '%s' in %s%s", pattern, module->image->name, text_string(&advice));
+}
+
+enum selection select_functions(struct module *module, const char *pattern, bool any_suffix,
+                                struct function_list *out, struct error *error)
+{
+    matcher *const attempts[] = {matches_exactly, matches_symbol, matches_suffix, matches_bare_suffix,
+                                 matches_glob};
+    struct function_list found = {0};
+    bool unique = true;
+    for (size_t i = 0; i < COUNT_OF(attempts) && !found.count && *pattern; i++) {
+        collect(module, pattern, attempts[i], &found);
+        unique = any_suffix || attempts[i] == matches_glob || check_unique(pattern, &found, error);
+    }
+    if (!found.count) {
+        explain_miss(module, pattern, error);
+        return NOTHING_SELECTED;
+    }
+    for (size_t i = 0; unique && i < found.count; i++)
+        vec_push(out, found.items[i]);
+    vec_free(&found);
+    return unique ? SELECTED : AMBIGUOUS;
+}

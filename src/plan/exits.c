@@ -1,0 +1,98 @@
+#include "plan/exits.h"
+
+enum {
+    BODY_LIMIT = 256,
+    RETURN_ADDRESS = 8
+};
+
+static bool covers(const struct function *const *bodies, size_t count, uint64_t address)
+{
+    for (size_t i = 0; i < count; i++)
+        if (symbol_contains(bodies[i]->symbol, address))
+            return true;
+    return false;
+}
+
+static void add_body(struct module *module, struct function_list *bodies, const struct function *function)
+{
+    if (function && bodies->count < BODY_LIMIT &&
+        !covers(bodies->items, bodies->count, function->symbol->address) &&
+        module_body(module, function)->sound)
+        vec_push(bodies, function);
+}
+
+void exits_find_bodies(struct module *module, struct arena *arena, struct callee *callee)
+{
+    struct function_list bodies = {0};
+    vec_push(&bodies, callee->function);
+    for (size_t i = 0; i < bodies.count; i++) {
+        const struct function *function = bodies.items[i];
+        add_body(module, &bodies, cold_fragment_of(module, function));
+        vec_each (transfer, &module_body(module, function)->transfers) {
+            if (transfer->flow != FLOW_JUMP || symbol_contains(function->symbol, transfer->target))
+                continue;
+            callee->reenters |= transfer->target == callee->function->symbol->address;
+            /* Of handwritten code, only what its entry reaches is known. */
+            const struct function *target = module_function_at(module, transfer->target);
+            if (target && (target->symbol->address == transfer->target || module_is_compiled(module, target)))
+                add_body(module, &bodies, target);
+        }
+    }
+    callee->bodies = arena_copy(arena, bodies.items, vec_bytes(&bodies));
+    callee->body_count = bodies.count;
+    vec_free(&bodies);
+}
+
+/* A switch also compiles to an indirect jump, and may be the hottest instruction there is. */
+static bool may_leave(struct module *module, const struct function *function, const struct instruction *jump)
+{
+    if (jump->is_switch)
+        return false;
+    if (function->language == language_go())
+        return jump->memory.index == REG_NONE;
+    uint8_t reg;
+    int64_t offset;
+    return !debug_frame_rule(module->debug, jump->address, &reg, &offset) ||
+           (reg == REG_SP && offset == RETURN_ADDRESS);
+}
+
+static bool exit_kind(struct module *module, const struct callee *callee, const struct function *function,
+                      const struct instruction *transfer, enum hook_kind *kind)
+{
+    switch (transfer->flow) {
+    case FLOW_RETURN:
+        *kind = HOOK_RETURN;
+        return true;
+    case FLOW_JUMP:
+        *kind = HOOK_TAIL_CALL;
+        return !symbol_contains(function->symbol, transfer->target) &&
+               !covers(callee->bodies, callee->body_count, transfer->target);
+    case FLOW_JUMP_INDIRECT:
+        *kind = transfer->memory.base == REG_IP || transfer->memory.thread_local ? HOOK_TAIL_CALL
+                                                                                 : HOOK_COMPUTED_JUMP;
+        return may_leave(module, function, transfer);
+    default:
+        return false;
+    }
+}
+
+bool exits_add_hooks(struct module *module, struct watched *watched, struct hook_list *hooks)
+{
+    const struct callee *callee = watched->callee;
+    const size_t before = hooks->count;
+    bool complete = true;
+    for (size_t i = 0; i < callee->body_count; i++) {
+        const struct body *body = module_body(module, callee->bodies[i]);
+        complete &= body->sound;
+        vec_each (transfer, &body->transfers) {
+            enum hook_kind kind;
+            if (!exit_kind(module, callee, callee->bodies[i], transfer, &kind))
+                continue;
+            complete &= transfer->probing != PROBING_REFUSED && transfer->condition;
+            vec_push(hooks, (struct hook){kind, *transfer, callee->bodies[i], watched});
+        }
+    }
+    if (!complete)
+        hooks->count = before;
+    return complete;
+}

@@ -1,0 +1,65 @@
+#include "plan/plan.h"
+
+#include "base/match.h"
+
+enum {
+    LEAST_RECORD = 64 * 1024,
+    MOST_RECORD = 1024 * 1024,
+    LEAST_READ = 8 * 1024
+};
+
+void plan_init(struct plan *plan, struct capture_limits limits)
+{
+    uint64_t read = align_up(MAX(LEAST_READ, MAX(limits.string + 8, limits.items * 64)), 8);
+    uint64_t record = MAX(LEAST_RECORD, MIN(MOST_RECORD, 8 * read));
+    *plan = (struct plan){
+        .limits = limits,
+        .machine_limits = {.record = (uint32_t)record, .read = (uint32_t)read, .depth = limits.depth},
+        .mark_kinds = VM_MARK_LOST,
+    };
+    /* Address 0 is never a target, so that 0 can mean none. */
+    emit(&plan->code, (struct vm_instruction){.operation = VM_HALT});
+}
+
+void plan_free(struct plan *plan)
+{
+    vec_each (module, &plan->modules) {
+        vec_free(&(*module)->sites);
+        table_free(&(*module)->stored_as);
+    }
+    table_free(&plan->probes_by_name);
+    vec_free(&plan->notices);
+    vec_free(&plan->modules);
+    vec_free(&plan->probes);
+    vec_free(&plan->actions);
+    vec_free(&plan->code);
+    arena_free(&plan->arena);
+}
+
+struct plan_module *plan_add_module(struct plan *plan, struct module *module)
+{
+    struct plan_module *added = arena_new(&plan->arena, struct plan_module);
+    added->module = module;
+    added->switches_stacks =
+        image_mentions(module->image, "swapcontext setcontext makecontext jump_fcontext");
+    vec_push(&plan->modules, added);
+    return added;
+}
+
+const struct probe *plan_probe(struct plan *plan, const char *name)
+{
+    struct probe *probe = table_get(&plan->probes_by_name, hash_string(name));
+    if (probe && same(probe->name, name))
+        return probe;
+    probe = arena_new(&plan->arena, struct probe);
+    *probe = (struct probe){name, (uint32_t)plan->probes.count};
+    vec_push(&plan->probes, probe);
+    table_put(&plan->probes_by_name, hash_string(name), probe);
+    return probe;
+}
+
+uint32_t plan_add_action(struct plan *plan, struct action action)
+{
+    vec_push(&plan->actions, action);
+    return (uint32_t)plan->actions.count - 1;
+}

@@ -1,0 +1,135 @@
+/* Everything that is worked out before a probe is placed: where the probes go, the bytecode that each runs,
+ * and what the records that come back mean. */
+#pragma once
+
+#include "lang/module.h"
+#include "plan/assembler.h"
+
+struct capture_limits {
+    uint32_t depth, string, items;
+};
+
+#define DEFAULT_CAPTURE_LIMITS ((struct capture_limits){.depth = 3, .string = 256, .items = 16})
+
+enum {
+    MOST_DEPTH = 16,
+    MOST_STRING = 256 * 1024,
+    MOST_ITEMS = 4096
+};
+
+/* Bytes of a root that hold no value: always or, if there is a `status` byte, when the record has it set. */
+struct hole {
+    uint32_t offset, size, status;
+    enum absence absence;
+};
+
+/* One argument or result in a record. Offsets are from the record's start. */
+struct root {
+    const char *name;
+    struct type *type;
+    uint32_t offset;
+    enum absence absence; /* of the whole */
+    bool by_address;      /* the record holds its address, and a chunk its bytes */
+    bool generic;
+    const struct hole *holes;
+    size_t hole_count;
+};
+
+struct capture {
+    bool described;
+    struct root *roots;
+    size_t count;
+};
+
+/* A name that the user asked for. Clones and generic instances share one. */
+struct probe {
+    const char *name;
+    uint32_t index;
+};
+
+/* One compiled function under a probe. */
+struct callee {
+    const struct probe *probe;
+    const struct function *function;
+    bool returns_traced;
+    bool reenters;                  /* by way of the functions that it jumps to */
+    const struct function **bodies; /* where its calls can end: itself, and what it jumps to */
+    size_t body_count;
+};
+
+struct ending {
+    const struct callee *callee;
+    const struct capture *results;
+};
+
+enum action_kind {
+    ACTION_CALL,
+    ACTION_RETURN,    /* ends the calls in the record's frame that are among the `endings` */
+    ACTION_TAIL_CALL, /* the same, without results */
+    ACTION_PANIC,     /* ends every call below the record's frame */
+    ACTION_UNWIND,
+};
+
+/* The frame of a record that ends every call of its owner. */
+#define FRAME_ABOVE_ALL INT64_MAX
+
+/* What one kind of record means. */
+struct action {
+    enum action_kind kind;
+    const struct plan_module *module;
+    uint32_t fixed_size; /* of its records, up to the first chunk */
+    unsigned cost;       /* estimated nanoseconds for a hit */
+    const struct callee *callee;
+    const struct capture *arguments;
+    const struct ending *endings;
+    size_t ending_count;
+};
+
+struct site {
+    uint64_t address, file_offset;
+    uint32_t pc, end_pc;
+    bool on_return; /* runs when the function that starts here returns */
+    unsigned cost;  /* estimated nanoseconds for a hit */
+    enum probing probing;
+    const char *purpose, *reason; /* the reason may be NULL */
+    const struct function *function;
+};
+
+struct plan_module {
+    struct module *module;
+    VEC(struct site) sites;
+    struct table stored_as; /* id of a large type -> its shortened form; id of a map -> its entry */
+    bool switches_stacks;
+};
+
+struct plan {
+    struct capture_limits limits;
+    struct vm_limits machine_limits;
+    struct arena arena;
+    struct code code;
+    VEC(struct action) actions;
+    VEC(struct probe *) probes;
+    VEC(struct plan_module *) modules;
+    VEC(const char *) notices; /* what will not be traced as asked, and why */
+    struct table probes_by_name;
+    uint32_t mark_kinds;
+};
+
+void plan_init(struct plan *plan, struct capture_limits limits);
+void plan_free(struct plan *plan);
+/* The module must outlive the plan. */
+struct plan_module *plan_add_module(struct plan *plan, struct module *module);
+const struct probe *plan_probe(struct plan *plan, const char *name);
+uint32_t plan_add_action(struct plan *plan, struct action action);
+
+/* Values up to this size are read whole. Larger ones are read without the parts that the limits would cut. */
+enum {
+    READ_WHOLE_UP_TO = 2048
+};
+
+/* The layout in which a record holds a value of this type that it fetched. */
+static inline struct type *plan_stored_type(const struct plan_module *module, struct type *type)
+{
+    struct type *stored = type->size > READ_WHOLE_UP_TO ? table_get(&module->stored_as, type->id) : NULL;
+    return stored ? stored : type;
+}

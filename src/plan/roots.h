@@ -1,0 +1,28 @@
+/* The bytecode that puts arguments or results into a record. */
+#pragma once
+
+#include "plan/routines.h"
+#include "plan/vantage.h"
+
+/* One record under construction. It may hold several captures. */
+struct record_builder {
+    struct routines *routines;
+    const struct vantage *vantage;
+    uint32_t begin; /* the address of its VM_BEGIN */
+    uint32_t size;
+    struct label skipped;
+};
+
+void record_begin(struct record_builder *builder, struct routines *routines, const struct vantage *vantage,
+                  uint32_t action);
+/* Copies the variables' own bytes. All such copies come before any record_follow. */
+struct capture *record_copy(struct record_builder *builder, const struct variables *variables,
+                            bool described);
+/* Captures what they point to. Generic ones take their types from the dictionary in VM_SAVED. */
+void record_follow(struct record_builder *builder, const struct variables *variables,
+                   const struct capture *capture);
+/* Returns the address of the VM_EMIT. */
+uint32_t record_end(struct record_builder *builder, uint8_t flags);
+
+/* Whether capturing these needs VM_BIAS. */
+bool variables_need_bias(const struct module *module, const struct variables *variables);

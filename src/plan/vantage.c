@@ -1,0 +1,97 @@
+#include "plan/vantage.h"
+
+enum {
+    RETURN_ADDRESS = 8
+};
+
+bool vantage_reaches(const struct vantage *vantage, const struct term *term, uint64_t size)
+{
+    uint8_t reg;
+    int64_t adjustment;
+    if (term->kind == TERM_REGISTER || term->kind == TERM_CFA)
+        return prologue_recover(vantage->prologue, term->kind == TERM_CFA ? REG_SP : term->reg,
+                                term->kind == TERM_CFA ? 8 : size, &reg, &adjustment);
+    return (!term->left || vantage_reaches(vantage, term->left, 8)) &&
+           (!term->right || vantage_reaches(vantage, term->right, 8));
+}
+
+bool term_needs_bias(const struct term *term)
+{
+    return term &&
+           (term->kind == TERM_LOAD_BIAS || term_needs_bias(term->left) || term_needs_bias(term->right));
+}
+
+static enum vm_operation operation_for(uint8_t dwarf)
+{
+    switch (dwarf) {
+    case DW_OP_plus:
+        return VM_ADD;
+    case DW_OP_minus:
+        return VM_SUBTRACT;
+    case DW_OP_mul:
+        return VM_MULTIPLY;
+    case DW_OP_and:
+        return VM_AND;
+    case DW_OP_or:
+        return VM_OR;
+    case DW_OP_xor:
+        return VM_XOR;
+    case DW_OP_shl:
+        return VM_SHIFT_LEFT;
+    case DW_OP_shr:
+        return VM_SHIFT_RIGHT;
+    case DW_OP_shra:
+        return VM_SHIFT_RIGHT_SIGNED;
+    default:
+        return VM_EQUAL;
+    }
+}
+
+/* The widest copy of the register that is left. */
+static struct operand recovered(const struct vantage *vantage, uint8_t origin, uint64_t addend)
+{
+    uint8_t reg = VM_ZERO;
+    int64_t adjustment = 0;
+    size_t width = 8;
+    while (width && !prologue_recover(vantage->prologue, origin, width, &reg, &adjustment))
+        width /= 2;
+    return in_register(reg, addend + (uint64_t)adjustment);
+}
+
+struct operand vantage_compute(const struct vantage *vantage, struct code *code, const struct term *term,
+                               uint8_t temporary, struct label *on_failure)
+{
+    uint64_t addend = (uint64_t)term->addend;
+    switch (term->kind) {
+    case TERM_REGISTER:
+        return recovered(vantage, term->reg, addend);
+    case TERM_CFA:
+        return recovered(vantage, REG_SP, addend + RETURN_ADDRESS);
+    case TERM_LOAD_BIAS:
+        return in_register(VM_BIAS, addend);
+    case TERM_SAVED:
+        return in_register(VM_SAVED, addend);
+    case TERM_LOAD:
+        emit_load(code, temporary, vantage_compute(vantage, code, term->left, temporary, on_failure),
+                  term->size, on_failure);
+        return in_register(temporary, addend);
+    case TERM_OPERATION: {
+        uint8_t left = vantage_compute_register(vantage, code, term->left, temporary, on_failure);
+        struct operand right = vantage_compute(vantage, code, term->right, temporary + 1, on_failure);
+        emit_calculation(code, operation_for(term->operation), temporary, left, right);
+        return in_register(temporary, addend);
+    }
+    default:
+        return immediate(addend);
+    }
+}
+
+uint8_t vantage_compute_register(const struct vantage *vantage, struct code *code, const struct term *term,
+                                 uint8_t temporary, struct label *on_failure)
+{
+    struct operand operand = vantage_compute(vantage, code, term, temporary, on_failure);
+    if (!operand.constant)
+        return operand.reg;
+    emit_move(code, temporary, operand);
+    return temporary;
+}

@@ -1,0 +1,50 @@
+/* A view shows a run: its start, its events and its summary. */
+#pragma once
+
+#include "event/event.h"
+#include "target/host.h"
+#include "view/output.h"
+
+struct run_target {
+    int pid;
+    const char *path;
+};
+
+struct run_start {
+    uint64_t time, wall_time;
+    char *const *argv;
+    const struct run_target *targets;
+    size_t target_count;
+    struct host host;
+};
+
+struct probe_summary {
+    const char *name;
+    uint64_t hits;
+};
+
+struct run_summary {
+    uint64_t lost;
+    double overhead; /* the estimated share of one core */
+    const struct probe_summary *probes;
+    size_t probe_count;
+};
+
+struct view {
+    const struct view_operations *operations;
+    struct output *output;
+    uint64_t room;   /* how many more calls and returns it may show, counted as the user sees them */
+    uint64_t events; /* shown so far */
+};
+
+struct view_operations {
+    void (*start)(struct view *view, const struct run_start *start);
+    void (*event)(struct view *view, const struct event *event);
+    /* Every event up to `time` has been given. */
+    void (*advance)(struct view *view, uint64_t time);
+    void (*finish)(struct view *view, const struct run_summary *summary);
+    void (*close)(struct view *view);
+};
+
+struct view *text_view_new(struct output *output);
+struct view *json_view_new(struct output *output);

@@ -1,0 +1,156 @@
+/* The instructions of glim's machine, and the records that they produce. Also compiled to BPF.
+ *
+ * A capture builds one record. First come the roots: the bytes of each argument or result. Then come chunks:
+ * the memory that some word already in the record points to. A routine captures what one value of one type
+ * points to; it works on the bytes at `base`, an offset in the record. */
+#pragma once
+
+#include "arch/registers.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* The machine's registers. The target's own come first. */
+enum {
+    VM_ZERO = REG_COUNT + 1, /* never written */
+    VM_OWNER,                /* the goroutine that the frame belongs to; 0 for the thread */
+    VM_FRAME,                /* identifies the call among its owner's; deeper calls have smaller frames */
+    VM_BIAS,                 /* the file's load address minus its link address */
+    VM_SAVED,
+    VM_FIRST_TEMPORARY,
+    VM_REGISTERS = 64,
+};
+
+/* An owner that is not a goroutine with an id: the rest of the word tells such owners apart. */
+#define VM_OWNER_ANONYMOUS (1ULL << 63)
+
+/* Set in the frame of a record made on a signal stack, which may lie anywhere, even inside the ordinary one.
+ */
+#define VM_FRAME_ON_SIGNAL_STACK (1ULL << 60)
+
+/* Below, A, B and C are the registers that those fields name, and X is C + value. */
+enum vm_operation {
+    VM_HALT,
+
+    VM_ADD, /* A = B op X */
+    VM_SUBTRACT,
+    VM_MULTIPLY,
+    VM_AND,
+    VM_OR,
+    VM_XOR,
+    VM_SHIFT_LEFT,
+    VM_SHIFT_RIGHT,
+    VM_SHIFT_RIGHT_SIGNED,
+    VM_EQUAL,
+
+    VM_JUMP_EQUAL, /* to `target` if B op X, unsigned */
+    VM_JUMP_UNEQUAL,
+    VM_JUMP_BELOW,
+    VM_JUMP_NOT_BELOW,
+    VM_JUMP_FLAGS, /* to `target` if the target's flags are in the set `value` */
+
+    VM_LOAD,           /* A = `size` bytes at X. If unreadable, 0, and go to `target` if there is one. */
+    VM_THREAD_POINTER, /* A = the base of thread-local storage */
+
+    VM_MARK, /* remember B for this owner, frame and `offset` */
+    VM_TAKE, /* A = what was remembered so, and forget it. If nothing was, 0, and go to `target` if there is
+                one. */
+
+    VM_BEGIN, /* start a record for action `tag` with `size` bytes, or go to `target` if there is to be none
+               */
+    VM_PUT,   /* 8 bytes at `offset` = X */
+    VM_COPY,  /* `size` bytes at `offset` = those at X; the byte at `target` says whether that failed */
+    VM_LIMIT, /* let the record grow to `size` bytes only */
+    VM_EMIT,  /* send the record; `flags` has how it pairs */
+
+    /* These work on the word at base + `offset`. Each makes a chunk labelled `tag`, then runs the routine at
+     * `target`, if there is one, on the values in it. */
+    VM_FOLLOW,   /* a pointer to `size` bytes */
+    VM_SEQUENCE, /* a pointer and a length: at most `count` elements of `size` bytes */
+    VM_C_STRING, /* a pointer to at most `size` bytes with a NUL */
+    VM_DYNAMIC,  /* a value whose type is at B: look that up among the `count` cases at `target` */
+    VM_CASE, /* not run: the type at `offset` has `tag`, `size` and routine `target`; the next case is `count`
+              */
+
+    VM_GET,    /* A = the word at base + `offset` */
+    VM_OPEN,   /* start a chunk for that word, with B as its first word if VM_COUNTED; or go to `target` */
+    VM_APPEND, /* add `size` bytes at X to it, padded to whole words; or go to `target` */
+    VM_CLOSE,  /* end it, and run the routine at `target` on each `size` bytes in it */
+
+    VM_EACH, /* run the routine at `target` on `count` values of `size` bytes from base + `offset` on */
+    VM_RETURN,
+};
+
+enum vm_flags {
+    VM_COSTS_DEPTH = 1, /* a pointer that counts against the depth limit */
+    VM_COUNTED = 2,
+    /* In a case: the interface's second word is the value. In VM_DYNAMIC: the value is the bytes at hand, and
+     * if its type has no case, the next instruction is skipped. */
+    VM_IN_PLACE = 4,
+    VM_OPENS_CALL = 8,
+    VM_CLOSES_CALL = 16,
+    VM_THEN_HALT = 32,
+};
+
+struct vm_instruction {
+    uint8_t operation, a, b, c;
+    uint32_t target;
+    uint32_t offset;
+    uint32_t size : 24, flags : 8;
+    union {
+        uint64_t value;
+        struct {
+            uint32_t tag, count;
+        };
+    };
+};
+
+/* The mark that says that a call's entry was lost. The planner numbers its own marks after it. */
+enum {
+    VM_MARK_LOST = 1
+};
+
+struct vm_mark_key {
+    uint64_t owner, frame;
+    uint32_t process, kind;
+};
+
+struct vm_record {
+    uint64_t time, owner, frame;
+    uint32_t pid, tid;
+    uint32_t action;
+    uint32_t lost; /* the low half of the number of records lost before this one */
+};
+
+enum vm_chunk_kind {
+    VM_CHUNK_DATA,
+    VM_CHUNK_UNREADABLE,
+    VM_CHUNK_TYPE, /* names the type in an interface; or, `from` the byte before a value, that value's */
+    VM_CHUNK_UNKNOWN_TYPE, /* holds the address of a type that has no case */
+};
+
+/* Followed by `size` bytes, padded to whole words. */
+struct vm_chunk {
+    uint32_t from; /* the offset of the word that led here */
+    uint32_t tag, size, kind;
+};
+
+struct vm_limits {
+    uint32_t record; /* bytes in a record */
+    uint32_t read;   /* bytes in one read */
+    uint32_t depth;
+};
+
+enum {
+    VM_STACK = 32,
+    /* After this many steps a capture follows no more pointers, and sends what it has. */
+    VM_PATIENCE = 1 << 16,
+    /* The steps that the rest of a hit may take. */
+    VM_STEP_LIMIT = 1 << 18,
+};
+
+/* Which of `count` cases, a power of two, starts the search for the type at this address. */
+static inline uint32_t vm_case_of(uint32_t address, uint32_t count)
+{
+    return (address * 0x9e3779b1U) >> 8 & (count - 1);
+}
