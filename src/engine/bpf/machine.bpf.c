@@ -33,7 +33,7 @@ struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
     __uint(key_size, sizeof(uint32_t));
     __uint(value_size, sizeof(struct vm_instruction));
-    __uint(map_flags, BPF_F_MMAPABLE | BPF_F_RDONLY_PROG);
+    __uint(map_flags, BPF_F_MMAPABLE);
 } code SEC(".maps");
 
 /* Marks of calls that never end must not fill it up. */
