@@ -121,6 +121,12 @@ void debug_position(struct debug *debug, uint64_t address, const char **file, in
     Dwarf_Line *row = unit ? dwarf_getsrc_die(&unit->die, address) : NULL;
     if (row && (*line || dwarf_lineno(row, line) == 0))
         *file = dwarf_linesrc(row, NULL, NULL);
+    /* Older Go gives a function no line, and the first instruction of a small one belongs to its body. */
+    Dwarf_Die parameter;
+    int declared;
+    if (dwarf_child(&die, &parameter) == 0 && dwarf_tag(&parameter) == DW_TAG_formal_parameter &&
+        dwarf_decl_line(&parameter, &declared) == 0 && declared > 0)
+        *line = MIN(*line, declared);
 }
 
 bool debug_frame_rule(struct debug *debug, uint64_t address, uint8_t *reg, int64_t *offset)

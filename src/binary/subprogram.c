@@ -25,7 +25,27 @@ static bool has_name(const struct parameters *parameters, const char *name)
     return false;
 }
 
-/* Go lists results as parameters with a flag, and in a function that defers it may list one twice. */
+static long number_of_unnamed(const struct parameter *result)
+{
+    return result->name && starts_with(result->name, "~r") ? strtol(result->name + 2, NULL, 10) : -1;
+}
+
+/* Early releases order them by address, which an empty one shares with its neighbour. */
+static void order_unnamed(struct parameters *results)
+{
+    for (size_t i = 1; i < results->count; i++) {
+        for (struct parameter *at = &results->items[i]; at > results->items && number_of_unnamed(at) >= 0 &&
+                                                        number_of_unnamed(at) < number_of_unnamed(at - 1);
+             at--) {
+            struct parameter earlier = at[-1];
+            at[-1] = *at;
+            *at = earlier;
+        }
+    }
+}
+
+/* Go lists results as parameters with a flag, and in a function that defers it may list one twice. Only
+ * unoptimised code lists the dictionary of a generic function, so it is left out here too. */
 static void read_go(struct types *types, struct subprogram *subprogram)
 {
     die_each_child (child, &subprogram->die) {
@@ -36,9 +56,10 @@ static void read_go(struct types *types, struct subprogram *subprogram)
         parameter.has_instance = true;
         struct parameters *list =
             die_flag(&child, DW_AT_variable_parameter) ? &subprogram->results : &subprogram->arguments;
-        if (same(parameter.name, "_") || !has_name(list, parameter.name))
+        if (same(parameter.name, "_") || (!has_name(list, parameter.name) && !same(parameter.name, ".dict")))
             vec_push(list, parameter);
     }
+    order_unnamed(&subprogram->results);
 }
 
 /* A clone lists only the parameters that it kept, in any order. The declaration has them all. */

@@ -146,7 +146,7 @@ static void read_pointer(Dwarf_Die *die, struct type *type)
     bool any_pointer =
         same(type->name, "go.shape.*uint8") || (type->name && starts_with(type->name, "go.shape.*uint8_"));
     if (any_pointer || !die_reference(die, DW_AT_type, &target) || !peel(&target, &numeric) ||
-        dwarf_tag(&target) == DW_TAG_subroutine_type) {
+        (dwarf_tag(&target) == DW_TAG_subroutine_type && !dwarf_hasattr(&target, AT_GO_RUNTIME_TYPE))) {
         kind = TYPE_ADDRESS;
     } else if (dwarf_tag(&target) == DW_TAG_base_type && !numeric) {
         uint64_t encoding = die_number(&target, DW_AT_encoding, 0);

@@ -50,6 +50,7 @@ struct type {
         struct member *members;
         struct enumerator *enumerators;
         void *target_entry;   /* the DWARF entry of a `target` that has not been read */
+        struct type *group;   /* of a `rebuilt` map */
         uint64_t whole_count; /* of an array that was shortened to `count`; otherwise 0 */
     };
     struct type *target; /* an array's element; otherwise use type_target */
@@ -63,6 +64,7 @@ struct type {
     bool open_ended : 1;  /* there is an unknown amount more than `size` */
     bool has_methods : 1; /* an interface whose first word points to a method table, not to a type */
     bool direct : 1;      /* a Go interface holds the value itself, not a pointer to it */
+    bool rebuilt : 1;     /* a Go map that DWARF does not describe: `target` is that of some other map */
     bool being_read : 1;
 };
 

@@ -4,7 +4,8 @@
 static int run(const struct settings *settings, struct error *error)
 {
     if (settings->words.count || settings->target.command) {
-        error_set(error, "doctor takes no arguments");
+        error_set(error, "doctor takes no arguments, but was given '%s'",
+                  settings->words.count ? settings->words.items[0] : "--");
         return EXIT_USAGE;
     }
     struct output output;

@@ -6,7 +6,7 @@
 #include "base/match.h"
 #include "event/message.h"
 #include "event/scalar.h"
-#include "lang/go_types.h"
+#include "lang/go_descriptor.h"
 #include "plan/shorten.h"
 
 enum {
@@ -243,7 +243,7 @@ static void decode_map(struct decoder *decoder, const struct type *type, uint32_
     set_length(out, shown, length);
 }
 
-/* The binary still names a type that DWARF does not describe. */
+/* The binary may still name a type that is in no list. */
 static void decode_undescribed(struct decoder *decoder, uint64_t descriptor, struct value *out)
 {
     CLEANUP(text_free) struct text name = {0};
@@ -325,6 +325,9 @@ static void decode_root(struct decoder *decoder, const struct root *root, struct
         return set_absent(out, root->absence);
     decoder->root = root;
     decoder->values_left = 2 * (size_t)decoder->plan->machine_limits.record;
+    if (root->speculative && (root->by_address ? !word_at(decoder, root->offset)
+                                               : root->hole_count && decoder->record[root->holes->status]))
+        return set_absent(out, OPTIMIZED_OUT);
     if (root->by_address) {
         if (is_present(decoder, root->offset, WORD, out) &&
             !decode_target(decoder, root->type, root->offset, out))

@@ -91,26 +91,49 @@ static void drop_ignored(struct module *module, const struct function *function,
     }
 }
 
+static bool is_passed_in(const struct variables *arguments, uint8_t reg)
+{
+    for (const struct variable *argument = arguments->items; argument < arguments->items + arguments->count;
+         argument++)
+        for (size_t i = 0; i < argument->location.count; i++)
+            if (argument->location.pieces[i].term.kind == TERM_REGISTER &&
+                argument->location.pieces[i].term.reg == reg)
+                return true;
+    return false;
+}
+
+/* A result in memory lies at the address that came in the first argument register, if there still is one.
+ * clang keeps it so long as the function uses it. gcc may drop it, but returns the address whenever it has
+ * not. */
+static void doubt_result_in_memory(struct module *module, const struct function *function, bool gcc,
+                                   struct signature *signature)
+{
+    struct variable *result = signature->results.items;
+    struct term *address = &result->location.pieces->term,
+                *terms = arena_array(&module->arena, struct term, 3);
+    uint8_t first = module->image->arch->c.arguments.items[0];
+    signature->context = term_register(first, 0);
+    signature->has_context = signature->results_need_context = result->speculative = true;
+    terms[0] = *address;
+    terms[1] = (struct term){.kind = TERM_SAVED};
+    terms[2] = (struct term){
+        .kind = TERM_OPERATION, .operation = DW_OP_eq, .height = 1, .left = terms, .right = terms + 1};
+    if (!gcc && argument_is_used(module, function, first) && !is_passed_in(&signature->arguments, first))
+        *address = terms[1];
+    else
+        *address = (struct term){
+            .kind = TERM_OPERATION, .operation = DW_OP_mul, .height = 2, .left = terms, .right = terms + 2};
+}
+
 /* Keeps a result only where the code shows that it is still returned in the standard way. */
-static void doubt_result(struct module *module, const struct function *function, struct signature *signature)
+static void doubt_result(struct module *module, const struct function *function, bool gcc,
+                         struct signature *signature)
 {
     struct arena *arena = &module->arena;
     struct variable *result = signature->results.items;
     struct piece *pieces = result->location.pieces;
-    if (result->location.count && pieces->in_memory) {
-        /* The function hands back the address that it was given for the result; anything else reads as null.
-         */
-        struct term *terms = arena_array(arena, struct term, 3);
-        terms[0] = pieces->term;
-        terms[1] = (struct term){.kind = TERM_SAVED};
-        terms[2] = (struct term){
-            .kind = TERM_OPERATION, .operation = DW_OP_eq, .height = 1, .left = terms, .right = terms + 1};
-        pieces->term = (struct term){
-            .kind = TERM_OPERATION, .operation = DW_OP_mul, .height = 2, .left = terms, .right = terms + 2};
-        signature->context = term_register(module->image->arch->c.arguments.items[0], 0);
-        signature->has_context = signature->results_need_context = true;
-        return;
-    }
+    if (result->location.count && pieces->in_memory)
+        return doubt_result_in_memory(module, function, gcc, signature);
     for (size_t i = 0; i < result->location.count; i++) {
         if (pieces[i].absence == PRESENT && !result_is_used(module, function, pieces[i].term.reg)) {
             result->location = location_absent(arena, result->type->size, OPTIMIZED_OUT);
@@ -135,7 +158,7 @@ static void locate(struct module *module, const struct function *function, struc
     struct variables *arguments = &signature->arguments;
     struct variables stated = {
         arena_copy(&module->arena, arguments->items, arguments->count * sizeof *arguments->items),
-        arguments->count};
+        arguments->count, true};
     dwarf_entry_locate(module, function, subprogram, gcc, &stated);
     for (size_t i = 0; i < stated.count && by_convention && gcc; i++)
         by_convention = standard = !contradicts(&stated.items[i].location, &arguments->items[i].location);
@@ -149,7 +172,7 @@ static void locate(struct module *module, const struct function *function, struc
     if (result && !is_c(subprogram->language) && result->type->kind == TYPE_STRUCT)
         result->location = location_absent(&module->arena, result->type->size, NO_DEBUG_INFO);
     else if (result && !standard)
-        doubt_result(module, function, signature);
+        doubt_result(module, function, gcc, signature);
 }
 
 static bool forwards(struct module *module, const struct function *function)

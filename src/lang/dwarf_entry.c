@@ -20,14 +20,28 @@ struct resolver {
     struct piece_list pieces;
 };
 
+/* A push of anything else passes an argument, but for one of rax, which only makes room and comes last. */
+static bool saves_register(const struct instruction *instruction)
+{
+    const uint32_t preserved =
+        REG_BIT(RBX) | REG_BIT(RBP) | REG_BIT(R12) | REG_BIT(R13) | REG_BIT(R14) | REG_BIT(R15);
+    return instruction->effect == EFFECT_PUSH && instruction->source < REG_COUNT &&
+           preserved & REG_BIT(instruction->source);
+}
+
 static bool sets_up_frame(const struct instruction *instruction)
 {
-    return instruction->effect == EFFECT_PUSH || instruction->writes & REG_BIT(REG_SP) ||
+    if (instruction->flow != FLOW_NEXT)
+        return false;
+    if (instruction->effect == EFFECT_PUSH)
+        return saves_register(instruction) || instruction->source == RAX;
+    return instruction->writes & REG_BIT(REG_SP) ||
            (instruction->effect == EFFECT_MOVE && instruction->source == REG_SP &&
             instruction->destination == RBP);
 }
 
-/* The first run of such instructions, which need not come first: compilers move it past early exits. */
+/* The first run of such instructions, which need not come first: compilers move it past early exits. gcc also
+ * mixes other instructions in, but counts from the stack pointer only in a frame that it has realigned. */
 static void settle_frame(struct resolver *resolver)
 {
     struct instruction instruction;
@@ -37,14 +51,16 @@ static void settle_frame(struct resolver *resolver)
          symbol_contains(resolver->symbol, at) &&
          image_instruction(resolver->module->image, at, &instruction);
          at += instruction.length) {
-        bool is_setup = instruction.flow == FLOW_NEXT && sets_up_frame(&instruction);
+        bool is_setup = sets_up_frame(&instruction);
         if (is_setup)
             prologue_step(&resolver->settled, &instruction);
-        if ((started && !is_setup) ||
-            (is_setup && instruction.effect != EFFECT_PUSH && instruction.destination == REG_SP))
-            return;
+        if (is_setup ? !saves_register(&instruction) && instruction.destination != RBP
+                     : started && (!resolver->exact_lists || instruction.flow != FLOW_NEXT))
+            break;
         started |= is_setup;
     }
+    if (resolver->exact_lists)
+        resolver->settled.registers[REG_SP].width = 0;
 }
 
 /* Follows the code from the entry until `end` or a branch. True if it got to `end`. */
@@ -166,6 +182,29 @@ static void add_piece(struct resolver *resolver, struct piece piece, bool late)
         add_missing(resolver, piece.offset, piece.size);
 }
 
+static uint32_t registers_of(const struct location *location)
+{
+    uint32_t registers = 0;
+    for (const struct piece *piece = location->pieces; piece < location->pieces + location->count; piece++)
+        if (piece->absence == PRESENT && piece->term.kind == TERM_REGISTER)
+            registers |= REG_BIT(piece->term.reg);
+    return registers;
+}
+
+/* A register given for the whole function is the argument's own only if the prologue leaves it alone. */
+static bool is_filled_later(const struct resolver *resolver, const struct first_location *first)
+{
+    uint32_t registers =
+        first->listed ? 0 : registers_of(&first->location) & ~(REG_BIT(REG_SP) | REG_BIT(RBP));
+    for (unsigned reg = 0; reg < REG_COUNT; reg++) {
+        const struct symbolic *value = &resolver->straight.registers[reg];
+        if (registers & REG_BIT(reg) && resolver->exact_lists &&
+            (value->origin != reg || !value->width || value->offset))
+            return true;
+    }
+    return false;
+}
+
 static struct location locate(struct resolver *resolver, struct subprogram *subprogram,
                               struct parameter *parameter)
 {
@@ -175,7 +214,7 @@ static struct location locate(struct resolver *resolver, struct subprogram *subp
     if (!parameter->has_instance ||
         !location_first(module->debug, &module->arena, &parameter->instance, &subprogram->die, entry, size,
                         &first) ||
-        (resolver->exact_lists && first.start != entry) ||
+        (resolver->exact_lists && first.start != entry) || is_filled_later(resolver, &first) ||
         !follow(resolver, first.start, &resolver->at_start))
         return location_absent(&module->arena, size, OPTIMIZED_OUT);
     resolver->exact = resolver->exact_lists && first.listed;
@@ -183,15 +222,6 @@ static struct location locate(struct resolver *resolver, struct subprogram *subp
     for (size_t i = 0; i < first.location.count; i++)
         add_piece(resolver, first.location.pieces[i], first.start != entry);
     return location_from(&module->arena, &resolver->pieces);
-}
-
-static uint32_t registers_of(const struct location *location)
-{
-    uint32_t registers = 0;
-    for (const struct piece *piece = location->pieces; piece < location->pieces + location->count; piece++)
-        if (piece->absence == PRESENT && piece->term.kind == TERM_REGISTER)
-            registers |= REG_BIT(piece->term.reg);
-    return registers;
 }
 
 /* Two arguments in one register: one was assigned the other, and DWARF kept only that. */

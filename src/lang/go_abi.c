@@ -14,7 +14,7 @@
 
 enum {
     WORD = 8,
-    LAST_RELEASE_OMITTING_BLANKS = 25,
+    LAST_RELEASE_OMITTING_BLANKS = 22,
     PART_LIMIT = 4096
 };
 
@@ -99,8 +99,10 @@ struct slots {
 
 static const struct piece *first_piece(const struct location *location)
 {
-    const struct piece *piece = location->count ? location->pieces : NULL;
-    return piece && piece->absence == PRESENT && piece->size ? piece : NULL;
+    for (size_t i = 0; i < location->count; i++)
+        if (location->pieces[i].absence == PRESENT && location->pieces[i].size)
+            return &location->pieces[i];
+    return NULL;
 }
 
 static bool is_on_stack(const struct location *location)
@@ -108,26 +110,30 @@ static bool is_on_stack(const struct location *location)
     return location->count && location->pieces->in_memory;
 }
 
-static void find_anchor(struct module *module, struct subprogram *subprogram, size_t index, uint64_t entry,
-                        struct slot *slot)
+/* A register counts only at the entry, but a place in the argument area is the same throughout. */
+static bool find_anchor(struct module *module, struct subprogram *subprogram, struct parameter *parameter,
+                        uint64_t entry, struct piece *anchor)
 {
     struct first_location first;
-    if (!location_first(module->debug, &module->arena, &subprogram->arguments.items[index].instance,
-                        &subprogram->die, entry, slot->type->size, &first) ||
-        first.start != entry)
-        return;
-    const struct piece *piece = first_piece(&first.location);
-    slot->anchored = piece && (piece->in_memory ? piece->term.kind == TERM_CFA && piece->term.addend >= 0
-                                                : piece->term.kind == TERM_REGISTER && first.listed);
-    if (slot->anchored)
-        slot->anchor = *piece;
+    const struct piece *piece = location_first(module->debug, &module->arena, &parameter->instance,
+                                               &subprogram->die, entry, parameter->type->size, &first)
+                                    ? first_piece(&first.location)
+                                    : NULL;
+    if (!piece)
+        return false;
+    *anchor = *piece;
+    if (!piece->in_memory)
+        return piece->term.kind == TERM_REGISTER && first.listed && first.start == entry;
+    anchor->term.addend = (int64_t)((uint64_t)piece->term.addend - piece->offset);
+    anchor->offset = 0;
+    return piece->term.kind == TERM_CFA && anchor->term.addend >= 0 && anchor->term.addend < INT32_MAX;
 }
 
 static bool agrees_with_anchor(const struct slot *slot)
 {
-    const struct piece *piece = first_piece(slot->location);
-    return piece && piece->in_memory == slot->anchor.in_memory && piece->term.reg == slot->anchor.term.reg &&
-           piece->term.addend == slot->anchor.term.addend;
+    const struct piece *piece = first_piece(slot->location), *anchor = &slot->anchor;
+    return piece && piece->in_memory == anchor->in_memory && piece->term.reg == anchor->term.reg &&
+           piece->term.addend == anchor->term.addend;
 }
 
 /* Moves the cursor on to an anchor that lies ahead of it, over whatever DWARF left out. */
@@ -135,7 +141,7 @@ static bool skip_to_anchor(struct assigner *assigner, const struct slot *slot)
 {
     if (slot->anchor.in_memory) {
         uint64_t offset = (uint64_t)slot->anchor.term.addend;
-        if (!is_on_stack(slot->location) || offset < assigner->next.stack || offset > INT32_MAX)
+        if (!is_on_stack(slot->location) || offset < assigner->next.stack)
             return false;
         assigner->next.stack = offset;
         return true;
@@ -182,7 +188,7 @@ static bool is_in_doubt(const struct slots *slots, size_t index, bool size_expla
 {
     const struct slot *slot = &slots->items[index];
     if (slot->confirmed || !first_piece(slot->location))
-        return !slot->confirmed && slot->type->kind == TYPE_STRUCT && slot->type->size;
+        return false;
     for (size_t later = index + 1; later < slots->count; later++)
         if (slots->items[later].confirmed &&
             is_on_stack(slots->items[later].location) == is_on_stack(slot->location))
@@ -190,23 +196,59 @@ static bool is_in_doubt(const struct slots *slots, size_t index, bool size_expla
     return !size_explained;
 }
 
-/* `missing` bytes of the argument area are not accounted for. */
-static void drop_doubtful(struct assigner *assigner, struct slots *slots, struct variables *results,
-                          int64_t missing)
+static void drop_doubtful(struct arena *arena, struct slots *slots, bool size_explained)
 {
-    struct arena *arena = &assigner->module->arena;
     for (size_t i = 0; i < slots->count; i++)
-        if (is_in_doubt(slots, i, missing == 0))
+        if (is_in_doubt(slots, i, size_explained))
             *slots->items[i].location = location_absent(arena, slots->items[i].type->size, OPTIMIZED_OUT);
-    for (size_t i = 0; missing && i < results->count; i++) {
-        struct location *location = &results->items[i].location;
-        if (!is_on_stack(location))
-            continue;
-        if (!assigner->convention && missing > 0)
-            location->pieces->term.addend += missing; /* under this ABI the results end the area */
-        else
-            *location = location_absent(arena, results->items[i].type->size, OPTIMIZED_OUT);
+}
+
+/* Results on the stack follow the arguments there, of whose area `missing` bytes are not accounted for. */
+static void move_results(struct assigner *assigner, struct subprogram *subprogram, uint64_t entry,
+                         struct variables *results, bool explained, int64_t missing)
+{
+    bool known = explained || (!assigner->convention && missing > 0);
+    int64_t shift = missing;
+    for (size_t i = 0; assigner->convention && i < results->count; i++) {
+        struct piece anchor;
+        if (is_on_stack(&results->items[i].location) &&
+            find_anchor(assigner->module, subprogram, &subprogram->results.items[i], entry, &anchor) &&
+            anchor.in_memory) {
+            shift = anchor.term.addend - results->items[i].location.pieces->term.addend;
+            known = shift >= 0;
+        }
     }
+    for (struct variable *result = results->items; result < results->items + results->count; result++) {
+        if (is_on_stack(&result->location) && known)
+            result->location.pieces->term.addend += shift;
+        else if (is_on_stack(&result->location))
+            result->location = location_absent(&assigner->module->arena, result->type->size, OPTIMIZED_OUT);
+    }
+}
+
+/* The size of what a skipped register held is a guess. Once arguments overflow onto the stack, a wrong guess
+ * can hide a blank one there. */
+static bool may_overflow(const struct assigner *assigner, const struct slots *slots)
+{
+    const size_t widest_blank = 3;
+    size_t integers = 0, floats = 0;
+    vec_each (slot, slots) {
+        if (is_on_stack(slot->location) && slot->type->size)
+            return true;
+        integers += slot->after_gap ? widest_blank : 0;
+        for (size_t i = 0; i < slot->location->count; i++)
+            ++*(slot->location->pieces[i].absence == PRESENT ? &integers : &floats);
+    }
+    return integers > assigner->convention->arguments.count ||
+           floats >= assigner->convention->float_arguments;
+}
+
+static bool has_gap(const struct slots *slots)
+{
+    vec_each (slot, slots)
+        if (slot->after_gap)
+            return true;
+    return false;
 }
 
 static bool anchors_all_hold(const struct slots *slots)
@@ -284,14 +326,25 @@ static void place(struct assigner *assigner, uint64_t entry, struct subprogram *
     vec_each (slot, slots)
         if (argument < signature->arguments.count &&
             slot->location == &signature->arguments.items[argument].location)
-            find_anchor(module, subprogram, argument++, entry, slot);
+            slot->anchored = find_anchor(module, subprogram, &subprogram->arguments.items[argument++], entry,
+                                         &slot->anchor);
     int64_t missing = (int64_t)(true_size - assign_all(*assigner, slots, &signature->results, true));
-    if (size != true_size)
-        drop_doubtful(assigner, slots, &signature->results, missing);
-    else if (!anchors_all_hold(slots) || (missing && !assigner->convention))
+    if (size != true_size) {
+        bool explained = !missing && !(assigner->convention && may_overflow(assigner, slots));
+        drop_doubtful(&module->arena, slots, explained);
+        move_results(assigner, subprogram, entry, &signature->results, explained, missing);
+    } else if (has_gap(slots) && anchors_all_hold(slots) && (!missing || assigner->convention)) {
+        drop_doubtful(&module->arena, slots, true);
+    } else {
         assign_all(*assigner, slots, &signature->results, false);
-    else
-        drop_doubtful(assigner, slots, &signature->results, 0);
+    }
+}
+
+/* Optimised Go 1.17 lists only some results, and leaves no sign of the others. */
+static bool lists_all_results(const struct go_runtime *go, const struct subprogram *subprogram,
+                              bool registers)
+{
+    return go->release != 17 || !registers || (subprogram->producer && strstr(subprogram->producer, " -N"));
 }
 
 void go_abi_locate(struct module *module, const struct function *function, struct subprogram *subprogram,
@@ -317,6 +370,8 @@ void go_abi_locate(struct module *module, const struct function *function, struc
     struct assigner assigner = {.module = module, .convention = registers ? &module->image->arch->go : NULL};
     place(&assigner, function->symbol->address, subprogram, &slots, signature);
     vec_free(&slots);
+    if (!lists_all_results(module->go, subprogram, registers))
+        signature->results = (struct variables){0};
 
     const struct piece *piece = first_piece(&dictionary);
     if (!piece)

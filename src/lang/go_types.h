@@ -1,7 +1,6 @@
 /* Go's run-time types, which interfaces and dictionaries point to, and the layout of its maps. */
 #pragma once
 
-#include "base/text.h"
 #include "lang/module.h"
 
 struct go_dynamic_type {
@@ -13,10 +12,8 @@ struct go_dynamic_types {
     VEC_FIELDS(struct go_dynamic_type);
 };
 
-/* Lists the run-time types that DWARF describes, and sets their `direct`. */
+/* Lists the run-time types, and sets their `direct`. */
 void go_dynamic_types_read(struct module *module, struct go_dynamic_types *out);
-/* Appends the name in the descriptor at `address`. False if there is no descriptor. */
-bool go_descriptor_name(const struct module *module, uint64_t address, struct text *out);
 /* Where the method table of a non-empty interface holds the type. */
 bool go_method_table_type_offset(struct types *types, struct type *interface, uint64_t *offset);
 

@@ -25,18 +25,19 @@ struct variable {
     struct type *type;
     struct location location;
     Dwarf_Die declaration;
-    bool generic; /* `type` is only a shape: the dictionary has the real type, at `dictionary_index` */
+    bool generic;     /* `type` is only a shape: the dictionary has the real type, at `dictionary_index` */
+    bool speculative; /* if it cannot be read, that shows that the compiler removed it */
     uint32_t dictionary_index;
 };
 
 struct variables {
     struct variable *items;
     size_t count;
+    bool described; /* by debug data; if not, the list is empty and says nothing */
 };
 
 /* Arguments are located at the function's first instruction, and results at a return instruction. */
 struct signature {
-    bool described; /* by debug data; if not, there are no variables */
     bool variadic;
     bool goroutine_in_register;
     struct variables arguments, results;

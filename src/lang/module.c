@@ -76,7 +76,7 @@ const struct body *module_body(struct module *module, const struct function *fun
 static struct variables declare(struct module *module, const struct parameters *parameters, bool named)
 {
     struct variables variables = {arena_array(&module->arena, struct variable, parameters->count),
-                                  parameters->count};
+                                  parameters->count, true};
     for (size_t i = 0; i < variables.count; i++) {
         const struct parameter *parameter = &parameters->items[i];
         bool has_name = parameter->name && *parameter->name && strcmp(parameter->name, "_") != 0;
@@ -95,14 +95,14 @@ const struct signature *module_signature(struct module *module, const struct fun
 {
     struct signature *signature = arena_new(&module->arena, struct signature);
     struct subprogram subprogram;
-    signature->described = subprogram_read(&module->types, function->symbol->address, &subprogram) &&
-                           subprogram.language != DW_LANG_Mips_Assembler;
-    if (signature->described) {
+    bool described = subprogram_read(&module->types, function->symbol->address, &subprogram) &&
+                     subprogram.language != DW_LANG_Mips_Assembler;
+    if (described) {
         signature->variadic = subprogram.variadic;
         signature->arguments = declare(module, &subprogram.arguments, true);
         signature->results = declare(module, &subprogram.results, false);
     }
-    function->language->locate(module, function, signature->described ? &subprogram : NULL, signature);
+    function->language->locate(module, function, described ? &subprogram : NULL, signature);
     subprogram_free(&subprogram);
     return signature;
 }

@@ -88,6 +88,46 @@ static bool arguments_survive(const struct search *search, const struct prologue
     return true;
 }
 
+static uint32_t registers_in(const struct term *term)
+{
+    return !term                         ? 0
+           : term->kind == TERM_REGISTER ? REG_BIT(term->reg)
+                                         : registers_in(term->left) | registers_in(term->right);
+}
+
+/* Go saves and restores around the growth of a stack only the arguments that the function uses. */
+static bool growth_keeps_arguments(const struct search *search, uint64_t check)
+{
+    const struct signature *signature = search->signature;
+    uint32_t needed = signature->has_context ? registers_in(&signature->context) : 0;
+    for (size_t i = 0; i < signature->arguments.count; i++)
+        for (size_t piece = 0; piece < signature->arguments.items[i].location.count; piece++)
+            needed |= registers_in(&signature->arguments.items[i].location.pieces[piece].term);
+    struct instruction instruction;
+    bool grown = false;
+    for (uint64_t at = image_instruction(search->module->image, check, &instruction) ? instruction.target : 0;
+         symbol_contains(search->function->symbol, at) &&
+         image_instruction(search->module->image, at, &instruction) && instruction.flow != FLOW_JUMP;
+         at += instruction.length) {
+        needed &= grown ? ~instruction.writes : UINT32_MAX;
+        grown |= instruction.flow == FLOW_CALL;
+    }
+    return !needed;
+}
+
+/* The call is caught on its first pass, and the jump back after the growth is watched as a loop's would be.
+ */
+static bool enter_before_growth(const struct search *search, struct entry_site *site)
+{
+    for (uint64_t at = search->function->symbol->address;
+         image_instruction(search->module->image, at, &site->instruction) &&
+         site->instruction.flow == FLOW_NEXT;
+         at += site->instruction.length)
+        prologue_step(&site->prologue, &site->instruction);
+    site->reason = "the stack check's jump, since unused arguments do not survive the stack's growth";
+    return site->instruction.probing != PROBING_REFUSED;
+}
+
 /* Go runs a function's first instructions again each time that the check fails, so the site cannot come
  * before it. The check's own jump will do, when its flags say that it will not be taken. */
 static bool pass_stack_check(const struct search *search, uint64_t check, struct entry_site *site)
@@ -151,5 +191,8 @@ bool entry_site_choose(struct module *module, const struct function *function,
     *out = (struct entry_site){.condition = CONDITION_ALWAYS};
     prologue_start(&out->prologue);
     uint64_t check = find_stack_check(&search);
-    return check ? pass_stack_check(&search, check, out) : find_cheapest(&search, out);
+    if (!check)
+        return find_cheapest(&search, out);
+    return growth_keeps_arguments(&search, check) ? pass_stack_check(&search, check, out)
+                                                  : enter_before_growth(&search, out);
 }

@@ -9,7 +9,7 @@ struct entry_site {
     struct instruction instruction;
     struct prologue prologue; /* what runs before it */
     uint32_t condition;       /* the flags with which a hit is a call */
-    bool checks_stack;        /* Go: it starts again after growing the stack, which is no new call */
+    bool checks_stack; /* Go: the site lies after the stack check, so starting again does not pass it twice */
     const char *reason;
 };
 

@@ -30,7 +30,7 @@ struct root {
     uint32_t offset;
     enum absence absence; /* of the whole */
     bool by_address;      /* the record holds its address, and a chunk its bytes */
-    bool generic;
+    bool generic, speculative;
     const struct hole *holes;
     size_t hole_count;
 };

@@ -113,7 +113,10 @@ static void copy_root(struct record_builder *builder, const struct variable *var
     const struct location *location = &variable->location;
     const uint64_t size = variable->type->size, room = builder->routines->plan->machine_limits.record;
     const struct piece *only = location->count == 1 ? location->pieces : NULL;
-    *root = (struct root){.name = variable->name, .type = variable->type, .generic = variable->generic};
+    *root = (struct root){.name = variable->name,
+                          .type = variable->type,
+                          .generic = variable->generic,
+                          .speculative = variable->speculative};
     if (variable->type->kind == TYPE_OPAQUE) {
         root->absence = NO_DEBUG_INFO;
     } else if (!size) {
@@ -132,12 +135,12 @@ static void copy_root(struct record_builder *builder, const struct variable *var
     }
 }
 
-struct capture *record_copy(struct record_builder *builder, const struct variables *variables, bool described)
+struct capture *record_copy(struct record_builder *builder, const struct variables *variables)
 {
     struct arena *arena = &builder->routines->plan->arena;
     struct capture *capture = arena_new(arena, struct capture);
-    *capture =
-        (struct capture){described, arena_array(arena, struct root, variables->count), variables->count};
+    *capture = (struct capture){variables->described, arena_array(arena, struct root, variables->count),
+                                variables->count};
     for (size_t i = 0; i < variables->count; i++)
         copy_root(builder, &variables->items[i], &capture->roots[i]);
     return capture;

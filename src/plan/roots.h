@@ -16,8 +16,7 @@ struct record_builder {
 void record_begin(struct record_builder *builder, struct routines *routines, const struct vantage *vantage,
                   uint32_t action);
 /* Copies the variables' own bytes. All such copies come before any record_follow. */
-struct capture *record_copy(struct record_builder *builder, const struct variables *variables,
-                            bool described);
+struct capture *record_copy(struct record_builder *builder, const struct variables *variables);
 /* Captures what they point to. Generic ones take their types from the dictionary in VM_SAVED. */
 void record_follow(struct record_builder *builder, const struct variables *variables,
                    const struct capture *capture);

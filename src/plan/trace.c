@@ -78,7 +78,7 @@ static void write_entry(struct site_writer *writer, const struct hook *hook, str
 
     struct record_builder record;
     record_begin(&record, &writer->routines, &vantage, (uint32_t)writer->plan->actions.count);
-    const struct capture *arguments = record_copy(&record, &signature->arguments, signature->described);
+    const struct capture *arguments = record_copy(&record, &signature->arguments);
     record_follow(&record, &signature->arguments, arguments);
     writer->last_emit = record_end(&record, watched->callee->returns_traced ? VM_OPENS_CALL : 0);
     plan_add_action(writer->plan, (struct action){ACTION_CALL, writer->planned, record.size,
@@ -142,7 +142,7 @@ static bool same_place(const struct location *a, const struct location *b)
 static bool same_results(const struct watched *a, const struct watched *b)
 {
     const struct variables *left = &a->signature->results, *right = &b->signature->results;
-    if (a->context_mark || b->context_mark || a->signature->described != b->signature->described ||
+    if (a->context_mark || b->context_mark || left->described != right->described ||
         left->count != right->count)
         return false;
     for (size_t i = 0; i < left->count; i++)
@@ -172,8 +172,7 @@ static void capture_results(struct site_writer *writer, struct record_builder *r
         if (watched->context_mark)
             take_mark(writer, watched->context_mark, NULL);
         endings[i].results =
-            first < i ? endings[first].results
-                      : record_copy(record, &watched->signature->results, watched->signature->described);
+            first < i ? endings[first].results : record_copy(record, &watched->signature->results);
     }
     for (size_t i = 0; i < count; i++) {
         const struct variables *results = &hooks[i].watched->signature->results;

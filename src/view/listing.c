@@ -41,7 +41,7 @@ void listing_write_text(struct text *out, struct module *module, const struct fu
     const struct signature *signature = module_signature(module, function);
     bool is_go = function->language == language_go();
     escape_plain(out, function->name);
-    text_add(out, signature->described ? "(" : "(<no debug info>");
+    text_add(out, signature->arguments.described ? "(" : "(<no debug info>");
     write_variables(out, &signature->arguments, is_go);
     text_add(out, signature->variadic ? ", ...)" : ")");
     if (signature->results.count) {
@@ -96,11 +96,11 @@ void listing_write_json(struct text *out, struct module *module, const struct fu
         json_string(out, "file", file);
         json_number(out, "line", (uint64_t)MAX(line, 0));
     }
-    if (signature->described) {
+    if (signature->arguments.described)
         write_json_variables(out, "args", &signature->arguments);
+    if (signature->results.described)
         write_json_variables(out, "ret", &signature->results);
-    } else {
+    else
         json_string(out, "unavailable", absence_name(NO_DEBUG_INFO));
-    }
     json_end_record(out);
 }

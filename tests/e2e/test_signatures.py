@@ -1,12 +1,13 @@
 """Generated functions: every argument and result is shown, and is what the generator passed."""
 
 import math
+import re
 from dataclasses import dataclass
 
 from harness import settings
 from harness.programs import Program, programs
 from harness.toolchains import CBuild, go_builds
-from harness.values import FLOAT_REGISTER, OPTIMIZED_OUT, differences
+from harness.values import FLOAT_REGISTER, NO_DEBUG_INFO, OPTIMIZED_OUT, differences
 from signatures import c_program, go_program
 
 GO_BUILDS = go_builds("default", "noopt", "pie")
@@ -39,11 +40,13 @@ def share(builds):
     return math.ceil(settings.SIGNATURES / 2 / len(builds))
 
 
-def invented_results(actual, expected):
-    """For results that DWARF lacks: those shown must be among the true ones, in order."""
-    remaining = iter(expected)
-    shown = [value for value in actual if not (isinstance(value, dict) and "$unavailable" in value)]
-    return [f"  ret: {value!r}" for value in shown if all(differences(value, true) for true in remaining)]
+def is_underdescribed(program, call):
+    """Nothing in the binary says where a parameter is if it is unused and DWARF omits one of its neighbours."""
+    build = program.origin.toolchain
+    if not program.origin.is_go or build.mode == "noopt":
+        return False
+    has_blank = re.search(r"[( ]_ ", call.declaration)
+    return not build.describes_results or (has_blank and not build.describes_blanks)
 
 
 def check_calls(glim, program, probe, excused=(), all_results=True):
@@ -52,11 +55,9 @@ def check_calls(glim, program, probe, excused=(), all_results=True):
     assert [call.fn for call in calls] == [call.fn for call in expected]
     report = []
     for call, known in zip(calls, expected):
-        wrong = differences(call.args, known.args, excused, "  args")
-        if all_results:
-            wrong += differences(call.outcome, known.ret, excused, "  ret")
-        else:
-            wrong += invented_results(call.end["ret"], known.ret)
+        allowed = [OPTIMIZED_OUT] if is_underdescribed(program, known) else excused
+        wrong = differences(call.args, known.args, allowed, "  args")
+        wrong += differences(call.outcome, known.ret if all_results else [NO_DEBUG_INFO], allowed, "  ret")
         report += ["\n".join([known.declaration, *wrong])] if wrong else []
     heading = f"{len(report)} of {len(calls)} calls are wrong; the source is in {program.path.parent}"
     assert not report, "\n".join([heading, *report[:10]])

@@ -145,5 +145,4 @@ def test_a_function_split_into_a_part(glim, program):
 def test_no_debug_information(glim, program):
     call = glim.trace("price", "--", program).only("price")
     assert call.end is not None
-    shown = [*call.args.values(), *call.outcome]
-    assert all(value == NO_DEBUG_INFO for value in shown)
+    assert (call.args, call.outcome) == (NO_DEBUG_INFO, [NO_DEBUG_INFO])

@@ -4,7 +4,7 @@ import math
 
 import pytest
 from harness.programs import go, one_go, programs
-from harness.values import ADDRESS, Float, boxed, bytes_of, check, cut, map_of
+from harness.values import ADDRESS, Float, boxed, bytes_of, check, cut, map_of, maybe
 
 DIGITS = "0123456789" * 100
 SQUARES = [i * i for i in range(40)]
@@ -80,9 +80,11 @@ def test_limits(glim, program, option, limit, fn, expected):
 
 @programs(go("values", "default", "noopt"))
 def test_overwritten_blank_and_deferred(glim, program):
+    # Between two omitted neighbours, only DWARF's location could place it, and Go 1.16 gives it none.
+    between_blanks = maybe("five") if program.origin.toolchain.minor == 16 else "five"
     expected = [
         ("main.overwrite", {"n": 10, "text": "abc"}, [13]),
-        ("main.blanks", {"a": 2, "b": "five", "c": 8}, [10, "five"]),
+        ("main.blanks", {"a": 2, "b": between_blanks, "c": 8}, [10, "five"]),
         ("main.changedByDefer", {"n": 4}, [50]),
     ]
     check(glim.trace(*(fn for fn, _, _ in expected), "--", program).story(), expected)

@@ -80,6 +80,10 @@ class GoBuild:
         return self.minor >= 17
 
     @property
+    def describes_blanks(self):
+        return self.minor >= 23
+
+    @property
     def describes_results(self):
         """Optimised, Go 1.17 leaves most results in registers out of DWARF: not even their types remain."""
         return self.minor != 17 or self.mode == "noopt"
