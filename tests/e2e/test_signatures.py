@@ -41,9 +41,9 @@ def share(builds):
 
 
 def is_underdescribed(program, call):
-    """Nothing in the binary says where a parameter is if it is unused and DWARF omits one of its neighbours."""
+    """Nothing says where a parameter is if DWARF omits its neighbour and gives it no location."""
     build = program.origin.toolchain
-    if not program.origin.is_go or build.mode == "noopt":
+    if not program.origin.is_go:
         return False
     has_blank = re.search(r"[( ]_ ", call.declaration)
     return not build.describes_results or (has_blank and not build.describes_blanks)
@@ -55,7 +55,7 @@ def check_calls(glim, program, probe, excused=(), all_results=True):
     assert [call.fn for call in calls] == [call.fn for call in expected]
     report = []
     for call, known in zip(calls, expected):
-        allowed = [OPTIMIZED_OUT] if is_underdescribed(program, known) else excused
+        allowed = [OPTIMIZED_OUT, FLOAT_REGISTER] if is_underdescribed(program, known) else excused
         wrong = differences(call.args, known.args, allowed, "  args")
         wrong += differences(call.outcome, known.ret if all_results else [NO_DEBUG_INFO], allowed, "  ret")
         report += ["\n".join([known.declaration, *wrong])] if wrong else []

@@ -10,13 +10,13 @@ from harness.values import (
     ANYTHING,
     FLOAT_REGISTER,
     NO_DEBUG_INFO,
-    OPTIMIZED_OUT,
     Float,
     OneOf,
     bytes_of,
     check,
     cut,
     in_float_register,
+    maybe,
 )
 
 DIGITS = "0123456789" * 100
@@ -109,10 +109,6 @@ def test_awkward_signatures(glim, program):
 @programs(one_c("convention"))
 def test_a_float_in_a_register_is_said_to_be_so(glim, program):
     check(glim.trace("after_double", "--", program).only("after_double").args, {"x": FLOAT_REGISTER, "n": 7})
-
-
-def maybe(value):
-    return OneOf(value, OPTIMIZED_OUT)
 
 
 @programs(c("clones", "gcc-O2", "gcc-O3", "gcc-lto", "clang-O2", "clang-lto"), guest=True)

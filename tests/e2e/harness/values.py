@@ -130,3 +130,7 @@ def check(actual, expected, excused=()):
     __tracebackhide__ = True
     wrong = differences(actual, expected, excused)
     assert not wrong, f"{len(wrong)} wrong:\n" + "\n".join(wrong[:20])
+
+
+def maybe(value):
+    return OneOf(value, OPTIMIZED_OUT)
