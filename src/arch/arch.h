@@ -34,6 +34,7 @@ enum effect {
     EFFECT_MOVE,  /* destination = source + constant, in `width` bytes; no source means the constant alone */
     EFFECT_STORE, /* memory = source, in `width` bytes */
     EFFECT_PUSH,
+    EFFECT_POP,
 };
 
 struct memory_operand {

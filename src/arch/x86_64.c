@@ -166,6 +166,9 @@ static void describe_effect(const ZydisDecodedInstruction *decoded, const ZydisD
         out->effect = EFFECT_PUSH;
         out->source = out->destination;
         break;
+    case ZYDIS_MNEMONIC_POP:
+        out->effect = EFFECT_POP;
+        break;
     case ZYDIS_MNEMONIC_MOV:
     case ZYDIS_MNEMONIC_MOVZX:
     case ZYDIS_MNEMONIC_MOVSX:

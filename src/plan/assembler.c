@@ -33,7 +33,7 @@ void emit_calculation(struct code *code, enum vm_operation operation, uint8_t a,
 
 void emit_move(struct code *code, uint8_t a, struct operand x)
 {
-    emit_calculation(code, VM_ADD, a, x.reg, immediate(x.constant));
+    emit_calculation(code, VM_ADD, a, VM_ZERO, x);
 }
 
 void emit_branch(struct code *code, enum vm_operation operation, uint8_t b, struct operand x,

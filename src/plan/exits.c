@@ -76,6 +76,62 @@ static bool exit_kind(struct module *module, const struct callee *callee, const 
     }
 }
 
+static bool may_be_jumped_to(const struct body *body, uint64_t after, uint64_t up_to)
+{
+    vec_each (transfer, &body->transfers)
+        if (transfer->flow == FLOW_JUMP_INDIRECT || (transfer->target > after && transfer->target <= up_to))
+            return true;
+    return false;
+}
+
+/* Whether the instruction only takes down the frame. Adds what it pops to *popped. */
+static bool is_epilogue(const struct instruction *instruction, const struct register_list *results,
+                        int64_t *popped)
+{
+    for (size_t i = 0; i < results->count; i++)
+        if (instruction->writes & REG_BIT(results->items[i]))
+            return false;
+    if (instruction->effect == EFFECT_MOVE && instruction->destination == REG_SP) {
+        *popped += instruction->constant;
+        return instruction->source == REG_SP && instruction->width == 8;
+    }
+    *popped += instruction->effect == EFFECT_POP ? 8 : 0;
+    bool restores = instruction->destination < REG_SP && instruction->width == 8 &&
+                    !instruction->memory.written &&
+                    (instruction->effect == EFFECT_POP ||
+                     (instruction->writes == REG_BIT(RBP) && instruction->memory.base == REG_SP));
+    return restores || instruction->effect == EFFECT_NONE;
+}
+
+/* A return instruction is single-stepped. If an emulated one comes before the epilogue, on every path through
+ * it, the results are already in place there. */
+static void catch_earlier(struct module *module, const struct body *body, size_t index, struct hook *hook)
+{
+    const struct arch *arch = module->image->arch;
+    const struct function *function = hook->within;
+    const struct register_list *results =
+        function->language == language_go() ? &arch->go.results : &arch->c.results;
+    const uint64_t end = hook->instruction.address;
+    struct instruction instruction, found = {0};
+    int64_t popped = 0;
+    for (uint64_t at = index ? body->transfers.items[index - 1].address : body->symbol->address;
+         at < end && image_instruction(module->image, at, &instruction); at += instruction.length) {
+        bool goes_on = instruction.effect == EFFECT_NONE ||
+                       (instruction.flow == FLOW_JUMP && instruction.condition != CONDITION_ALWAYS);
+        if (instruction.probing == PROBING_EMULATED && goes_on) {
+            found = instruction;
+            popped = 0;
+        } else if (instruction.flow != FLOW_NEXT || !is_epilogue(&instruction, results, &popped)) {
+            found.length = 0;
+        }
+    }
+    if (found.length && function->role != FUNCTION_FRAGMENT && !cold_fragment_of(module, function) &&
+        module_is_compiled(module, function) && !may_be_jumped_to(body, found.address, end)) {
+        hook->instruction = found;
+        hook->stack_left = popped;
+    }
+}
+
 bool exits_add_hooks(struct module *module, struct watched *watched, struct hook_list *hooks)
 {
     const struct callee *callee = watched->callee;
@@ -89,7 +145,10 @@ bool exits_add_hooks(struct module *module, struct watched *watched, struct hook
             if (!exit_kind(module, callee, callee->bodies[i], transfer, &kind))
                 continue;
             complete &= transfer->probing != PROBING_REFUSED && transfer->condition;
-            vec_push(hooks, (struct hook){kind, *transfer, callee->bodies[i], watched});
+            struct hook *hook =
+                vec_push(hooks, (struct hook){kind, *transfer, callee->bodies[i], watched, 0});
+            if (kind == HOOK_RETURN)
+                catch_earlier(module, body, (size_t)(transfer - body->transfers.items), hook);
         }
     }
     if (!complete)

@@ -25,13 +25,11 @@ static void load_goroutine(struct code *code, const struct go_runtime *go)
 static void identify_goroutine(struct code *code, const struct go_runtime *go, uint8_t goroutine,
                                const struct operand *stack)
 {
-    struct label has_id = {0};
     if (go->layout.known) {
         emit_load(code, VM_OWNER, in_register(goroutine, go->layout.goid), 8, NULL);
-        emit_branch(code, VM_JUMP_UNEQUAL, VM_OWNER, immediate(0), &has_id);
+        vec_last(code)->flags = VM_THEN_SKIP_IF_SET;
     }
     emit_calculation(code, VM_OR, VM_OWNER, goroutine, immediate(VM_OWNER_ANONYMOUS));
-    place_label(code, &has_id);
     if (!stack)
         return;
     emit_load(code, VM_FRAME, in_register(goroutine, go->layout.stack_top), 8, NULL);

@@ -34,7 +34,7 @@ static void watch(struct finder *finder, const struct function *function)
     watched->callee->probe = plan_probe(finder->plan, function->name);
     table_put(&finder->by_address, function->symbol->address, watched);
     vec_push(&finder->watched, watched);
-    vec_push(finder->hooks, (struct hook){HOOK_ENTRY, watched->entry.instruction, function, watched});
+    vec_push(finder->hooks, (struct hook){HOOK_ENTRY, watched->entry.instruction, function, watched, 0});
 }
 
 /* A call that is under way reaches an entry again by a loop, or by going on in the function's own part. */
@@ -57,7 +57,7 @@ static void find_reentries(struct finder *finder, const struct watched *from, co
         }
         if (!to->reentry_mark)
             to->reentry_mark = ++finder->plan->mark_kinds;
-        vec_push(finder->hooks, (struct hook){HOOK_REENTRY, *transfer, code, to});
+        vec_push(finder->hooks, (struct hook){HOOK_REENTRY, *transfer, code, to, 0});
     }
 }
 
@@ -108,7 +108,7 @@ static void find_returns(struct finder *finder, const struct hook_options *optio
         const struct function *function = watched->callee->function;
         if (watched->fast_return)
             vec_push(finder->hooks,
-                     (struct hook){HOOK_FAST_RETURN, watched->entry.instruction, function, watched});
+                     (struct hook){HOOK_FAST_RETURN, watched->entry.instruction, function, watched, 0});
         watched->callee->returns_traced =
             watched->fast_return || exits_add_hooks(finder->module, watched, finder->hooks);
         if (!watched->callee->returns_traced)

@@ -37,6 +37,7 @@ struct hook {
     struct instruction instruction;
     const struct function *within; /* may be NULL */
     struct watched *watched;       /* NULL from HOOK_GO_RECOVERY on */
+    int64_t stack_left; /* of a return caught early: the bytes still to be popped before the return address */
 };
 
 struct hook_list {

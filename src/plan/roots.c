@@ -11,12 +11,21 @@ struct holes {
 };
 
 void record_begin(struct record_builder *builder, struct routines *routines, const struct vantage *vantage,
-                  uint32_t action)
+                  uint64_t site)
 {
+    struct plan *plan = routines->plan;
     *builder =
         (struct record_builder){.routines = routines, .vantage = vantage, .size = sizeof(struct vm_record)};
-    builder->begin = emit_to(&routines->plan->code, &builder->skipped,
-                             (struct vm_instruction){.operation = VM_BEGIN, .tag = action});
+    builder->begin = emit_to(&plan->code, &builder->skipped,
+                             (struct vm_instruction){.operation = VM_BEGIN,
+                                                     .a = VM_ZERO,
+                                                     .b = VM_ZERO,
+                                                     .c = VM_ZERO,
+                                                     .offset = (uint32_t)site,
+                                                     .tag = (uint32_t)plan->actions.count,
+                                                     .count = VM_ZERO * 0x01010101U});
+    if (site > UINT32_MAX)
+        emit_move(&plan->code, VM_BIAS, in_register(REG_IP, -site));
 }
 
 uint32_t record_end(struct record_builder *builder, uint8_t flags)
@@ -28,10 +37,24 @@ uint32_t record_end(struct record_builder *builder, uint8_t flags)
     return address;
 }
 
-static void emit_put(struct code *code, uint64_t offset, struct operand value)
+/* The first few words, if they are plain registers, go into the VM_BEGIN itself. */
+static void emit_put(struct record_builder *builder, uint32_t offset, struct operand value)
 {
-    emit(code, (struct vm_instruction){
-                   .operation = VM_PUT, .offset = (uint32_t)offset, .c = value.reg, .value = value.constant});
+    struct code *code = &builder->routines->plan->code;
+    struct vm_instruction *begin = &code->items[builder->begin];
+    uint32_t word = builder->words_in_begin;
+    if (begin != vec_last(code) || value.constant || value.reg >= REG_COUNT || word == VM_BEGIN_WORDS ||
+        offset != sizeof(struct vm_record) + (size_t)word * WORD) {
+        emit(code, (struct vm_instruction){
+                       .operation = VM_PUT, .offset = offset, .c = value.reg, .value = value.constant});
+        return;
+    }
+    uint8_t *const first[] = {&begin->a, &begin->b, &begin->c};
+    if (word < COUNT_OF(first))
+        *first[word] = value.reg;
+    else
+        begin->count ^= (uint32_t)(VM_ZERO ^ value.reg) << 8 * (word - COUNT_OF(first));
+    builder->words_in_begin++;
 }
 
 static enum absence absence_of(const struct record_builder *builder, const struct piece *piece)
@@ -61,7 +84,7 @@ static void copy_piece(struct record_builder *builder, const struct piece *piece
     struct code *code = &builder->routines->plan->code;
     struct label failed = {0};
     if (loads(&piece->term))
-        emit_put(code, status, immediate(1));
+        emit_put(builder, status, immediate(1));
     struct operand x = vantage_compute(builder->vantage, code, &piece->term, SCRATCH, &failed);
     if (piece->in_memory)
         emit(code, (struct vm_instruction){.operation = VM_COPY,
@@ -71,9 +94,9 @@ static void copy_piece(struct record_builder *builder, const struct piece *piece
                                            .c = x.reg,
                                            .value = x.constant});
     else
-        emit_put(code, offset, x);
+        emit_put(builder, offset, x);
     if (!piece->in_memory && status)
-        emit_put(code, status, immediate(0));
+        emit_put(builder, status, immediate(0));
     place_label(code, &failed);
 }
 
@@ -99,7 +122,7 @@ static void copy_pieces(struct record_builder *builder, const struct location *l
             copy_piece(builder, piece, hole.offset, hole.status);
         else /* so that no stale pointer is followed */
             for (uint32_t at = 0; root->type->indirect && at < hole.size; at += WORD)
-                emit_put(&plan->code, hole.offset + at, immediate(0));
+                emit_put(builder, hole.offset + at, immediate(0));
         if (hole.absence != PRESENT)
             vec_push(&holes, hole);
     }
@@ -192,18 +215,4 @@ void record_follow(struct record_builder *builder, const struct variables *varia
         else
             routines_capture(builder->routines, root->type, root->offset);
     }
-}
-
-bool variables_need_bias(const struct module *module, const struct variables *variables)
-{
-    for (const struct variable *variable = variables->items; variable < variables->items + variables->count;
-         variable++) {
-        if (module->go &&
-            (variable->generic || (variable->type->indirect && variable->type->kind != TYPE_STRING)))
-            return true;
-        for (size_t i = 0; i < variable->location.count; i++)
-            if (term_needs_bias(&variable->location.pieces[i].term))
-                return true;
-    }
-    return false;
 }

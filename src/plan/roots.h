@@ -9,12 +9,13 @@ struct record_builder {
     struct routines *routines;
     const struct vantage *vantage;
     uint32_t begin; /* the address of its VM_BEGIN */
-    uint32_t size;
+    uint32_t size, words_in_begin;
     struct label skipped;
 };
 
+/* The record is for the action that is added to the plan next. */
 void record_begin(struct record_builder *builder, struct routines *routines, const struct vantage *vantage,
-                  uint32_t action);
+                  uint64_t site);
 /* Copies the variables' own bytes. All such copies come before any record_follow. */
 struct capture *record_copy(struct record_builder *builder, const struct variables *variables);
 /* Captures what they point to. Generic ones take their types from the dictionary in VM_SAVED. */
@@ -22,6 +23,3 @@ void record_follow(struct record_builder *builder, const struct variables *varia
                    const struct capture *capture);
 /* Returns the address of the VM_EMIT. */
 uint32_t record_end(struct record_builder *builder, uint8_t flags);
-
-/* Whether capturing these needs VM_BIAS. */
-bool variables_need_bias(const struct module *module, const struct variables *variables);

@@ -206,6 +206,16 @@ void routines_capture(struct routines *routines, struct type *type, uint32_t off
     capture(routines, type, offset, 1);
 }
 
+/* Whether the instruction captures something and runs no routine on it. */
+static bool is_leaf(const struct routines *routines, const struct vm_instruction *instruction)
+{
+    if (instruction->operation != VM_FOLLOW && instruction->operation != VM_SEQUENCE &&
+        instruction->operation != VM_C_STRING)
+        return false;
+    const struct type *type = types_by_id(types_of(routines), instruction->tag);
+    return instruction->operation == VM_FOLLOW ? !type->indirect : type->kind != TYPE_SLICE;
+}
+
 static void write_pending(struct routines *routines)
 {
     struct code *code = &routines->plan->code;
@@ -218,6 +228,9 @@ static void write_pending(struct routines *routines)
             go_map_capture(routines, routine->type);
         else
             capture(routines, routine->type, 0, 0);
+        struct vm_instruction *last = vec_last(code);
+        if (code_here(code) > routine->label.address && is_leaf(routines, last))
+            last->flags |= VM_THEN_RETURN;
         emit(code, (struct vm_instruction){.operation = VM_RETURN});
     }
 }

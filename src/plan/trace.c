@@ -21,7 +21,6 @@ struct site_writer {
     struct module *module;
     struct code *code;
     struct routines routines;
-    struct prologue unchanged;
     uint32_t last_emit;
 };
 
@@ -30,11 +29,6 @@ static void skip_unless(struct site_writer *writer, uint32_t condition, struct l
     if (condition != CONDITION_ALWAYS)
         emit_to(writer->code, skip,
                 (struct vm_instruction){.operation = VM_JUMP_FLAGS, .c = VM_ZERO, .value = ~condition});
-}
-
-static void find_bias(struct site_writer *writer, const struct hook *hook)
-{
-    emit_move(writer->code, VM_BIAS, in_register(REG_IP, -hook->instruction.address));
 }
 
 static void identify(struct site_writer *writer, const struct hook *hook, const struct operand *stack)
@@ -68,8 +62,6 @@ static void write_entry(struct site_writer *writer, const struct hook *hook, str
         emit_jump(code, skip);
         place_label(code, &is_call);
     }
-    if (variables_need_bias(writer->module, &signature->arguments))
-        find_bias(writer, hook);
     if (signature->has_context)
         emit_move(code, VM_SAVED, vantage_compute(&vantage, code, &signature->context, SCRATCH, NULL));
     if (watched->context_mark)
@@ -77,7 +69,7 @@ static void write_entry(struct site_writer *writer, const struct hook *hook, str
              (struct vm_instruction){.operation = VM_MARK, .b = VM_SAVED, .offset = watched->context_mark});
 
     struct record_builder record;
-    record_begin(&record, &writer->routines, &vantage, (uint32_t)writer->plan->actions.count);
+    record_begin(&record, &writer->routines, &vantage, hook->instruction.address);
     const struct capture *arguments = record_copy(&record, &signature->arguments);
     record_follow(&record, &signature->arguments, arguments);
     writer->last_emit = record_end(&record, watched->callee->returns_traced ? VM_OPENS_CALL : 0);
@@ -123,7 +115,7 @@ static void skip_local_jump(struct site_writer *writer, const struct hook *hook,
     struct label leaves = {0};
     const struct function *whole =
         hook->within->role == FUNCTION_FRAGMENT ? hook->watched->callee->function : hook->within;
-    find_bias(writer, hook);
+    emit_move(code, VM_BIAS, in_register(REG_IP, -hook->instruction.address));
     emit_branch(code, VM_JUMP_EQUAL, SCRATCH, in_register(VM_BIAS, whole->symbol->address), &leaves);
     skip_if_within(writer, whole, skip);
     skip_if_within(writer, cold_fragment_of(writer->module, whole), skip);
@@ -176,11 +168,8 @@ static void capture_results(struct site_writer *writer, struct record_builder *r
     }
     for (size_t i = 0; i < count; i++) {
         const struct variables *results = &hooks[i].watched->signature->results;
-        if (first_alike(hooks, i) < i)
-            continue;
-        if (variables_need_bias(writer->module, results))
-            find_bias(writer, hooks);
-        record_follow(record, results, endings[i].results);
+        if (first_alike(hooks, i) == i)
+            record_follow(record, results, endings[i].results);
     }
 }
 
@@ -190,17 +179,23 @@ static void write_exit(struct site_writer *writer, const struct hook *hooks, siz
     bool returns = hooks->kind == HOOK_RETURN || hooks->kind == HOOK_FAST_RETURN;
     if (hooks->kind == HOOK_TAIL_CALL)
         skip_unless(writer, hooks->instruction.condition, skip);
+    else if (hooks->kind == HOOK_RETURN && hooks->instruction.flow == FLOW_JUMP)
+        skip_unless(writer, ~hooks->instruction.condition, skip);
     else if (hooks->kind == HOOK_COMPUTED_JUMP)
         skip_local_jump(writer, hooks, skip);
     identify(writer, hooks,
-             &(struct operand){REG_SP, hooks->kind == HOOK_FAST_RETURN ? -(uint64_t)RETURN_ADDRESS : 0});
+             &(struct operand){
+                 REG_SP, (uint64_t)(hooks->kind == HOOK_FAST_RETURN ? -RETURN_ADDRESS : hooks->stack_left)});
 
     struct ending *endings = arena_array(&writer->plan->arena, struct ending, count);
     for (size_t i = 0; i < count; i++)
         endings[i].callee = hooks[i].watched->callee;
     struct record_builder record;
-    const struct vantage vantage = {&writer->unchanged};
-    record_begin(&record, &writer->routines, &vantage, (uint32_t)writer->plan->actions.count);
+    struct prologue before_return;
+    prologue_start(&before_return);
+    before_return.registers[REG_SP].offset = -hooks->stack_left;
+    const struct vantage vantage = {&before_return};
+    record_begin(&record, &writer->routines, &vantage, hooks->instruction.address);
     if (returns)
         capture_results(writer, &record, hooks, endings, count);
     writer->last_emit = record_end(&record, VM_CLOSES_CALL);
@@ -213,7 +208,7 @@ static void write_unwinding(struct site_writer *writer, const struct hook *hook,
     bool panics = hook->kind == HOOK_GO_RECOVERY || hook->kind == HOOK_GO_FATAL_PANIC;
     struct record_builder record;
     frames_identify_survivor(writer->code, writer->module, hook, skip);
-    record_begin(&record, &writer->routines, NULL, (uint32_t)writer->plan->actions.count);
+    record_begin(&record, &writer->routines, NULL, hook->instruction.address);
     writer->last_emit = record_end(&record, 0);
     plan_add_action(writer->plan, (struct action){.kind = panics ? ACTION_PANIC : ACTION_UNWIND,
                                                   .module = writer->planned,
@@ -305,7 +300,6 @@ void plan_trace(struct plan *plan, struct plan_module *module, const struct func
     hooks_find(plan, module, functions, options, &hooks);
     struct site_writer writer = {plan, module, module->module, &plan->code,
                                  .routines = {.plan = plan, .module = module}};
-    prologue_start(&writer.unchanged);
     for (size_t first = 0, end = 0; first < hooks.count; first = end) {
         while (end < hooks.count && hooks_share_site(&hooks.items[first], &hooks.items[end]))
             end++;

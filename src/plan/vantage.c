@@ -15,12 +15,6 @@ bool vantage_reaches(const struct vantage *vantage, const struct term *term, uin
            (!term->right || vantage_reaches(vantage, term->right, 8));
 }
 
-bool term_needs_bias(const struct term *term)
-{
-    return term &&
-           (term->kind == TERM_LOAD_BIAS || term_needs_bias(term->left) || term_needs_bias(term->right));
-}
-
 static enum vm_operation operation_for(uint8_t dwarf)
 {
     switch (dwarf) {

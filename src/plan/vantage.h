@@ -12,8 +12,6 @@ struct vantage {
 
 /* Whether the low `size` bytes of the term can still be computed. */
 bool vantage_reaches(const struct vantage *vantage, const struct term *term, uint64_t size);
-/* Whether the term needs VM_BIAS. */
-bool term_needs_bias(const struct term *term);
 /* Emits what it takes to compute the term, using registers from `temporary` on. A load that fails goes to
  * `on_failure`. */
 struct operand vantage_compute(const struct vantage *vantage, struct code *code, const struct term *term,

@@ -56,8 +56,10 @@ enum vm_operation {
     VM_TAKE, /* A = what was remembered so, and forget it. If nothing was, 0, and go to `target` if there is
                 one. */
 
-    VM_BEGIN, /* start a record for action `tag` with `size` bytes, or go to `target` if there is to be none
-               */
+    /* Start a record for action `tag` with `size` bytes, or go to `target` if there is to be none. Its first
+     * words are the registers that `a`, `b`, `c` and the bytes of `count` name. The site's link address is
+     * `offset`. */
+    VM_BEGIN,
     VM_PUT,   /* 8 bytes at `offset` = X */
     VM_COPY,  /* `size` bytes at `offset` = those at X; the byte at `target` says whether that failed */
     VM_LIMIT, /* let the record grow to `size` bytes only */
@@ -89,7 +91,10 @@ enum vm_flags {
     VM_IN_PLACE = 4,
     VM_OPENS_CALL = 8,
     VM_CLOSES_CALL = 16,
+    /* Each step costs as much as a short read, so common pairs are fused. */
     VM_THEN_HALT = 32,
+    VM_THEN_RETURN = 64,
+    VM_THEN_SKIP_IF_SET = 128, /* skip the next instruction unless A is 0 */
 };
 
 struct vm_instruction {
@@ -103,6 +108,10 @@ struct vm_instruction {
             uint32_t tag, count;
         };
     };
+};
+
+enum {
+    VM_BEGIN_WORDS = 7
 };
 
 /* The mark that says that a call's entry was lost. The planner numbers its own marks after it. */
@@ -143,6 +152,9 @@ struct vm_limits {
 
 enum {
     VM_STACK = 32,
+    /* Each return to bpf_loop is dear where the kernel guards returns, but the verifier's work grows with
+     * this. */
+    VM_ROUND = 4,
     /* After this many steps a capture follows no more pointers, and sends what it has. */
     VM_PATIENCE = 1 << 16,
     /* The steps that the rest of a hit may take. */

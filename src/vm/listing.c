@@ -5,7 +5,7 @@
 /* Each capital after a '%' stands for a field. */
 static const char *const forms[] = {
     [VM_HALT] = "halt",
-    [VM_ADD] = "%A = %B + %X",
+    [VM_ADD] = "%A = %P%X",
     [VM_SUBTRACT] = "%A = %B - (%X)",
     [VM_MULTIPLY] = "%A = %B * (%X)",
     [VM_AND] = "%A = %B & (%X)",
@@ -68,11 +68,21 @@ static void write_operand(struct text *out, const struct arch *arch, const struc
     text_format(out, magnitude < 4096 ? "%lu" : "%#lx", magnitude);
 }
 
+static void write_summand(struct text *out, const struct arch *arch, const struct vm_instruction *instruction)
+{
+    if (instruction->b == VM_ZERO)
+        return;
+    write_register(out, arch, instruction->b);
+    text_add(out, " + ");
+}
+
 static void write_field(struct text *out, const struct arch *arch, const struct vm_instruction *instruction,
                         char field)
 {
     if (field == 'A' || field == 'B')
         write_register(out, arch, field == 'A' ? instruction->a : instruction->b);
+    else if (field == 'P')
+        write_summand(out, arch, instruction);
     else if (field == 'X')
         write_operand(out, arch, instruction);
     else if (field == 'O' || field == 'S' || field == 'N')
@@ -96,6 +106,18 @@ void vm_instruction_write(struct text *out, const struct arch *arch, const struc
         else
             text_char(out, *form);
     }
+    for (unsigned i = 0; instruction->operation == VM_BEGIN && i < VM_BEGIN_WORDS; i++) {
+        const uint8_t first[] = {instruction->a, instruction->b, instruction->c};
+        uint8_t reg = i < 3 ? first[i] : (uint8_t)(instruction->count >> 8 * (i - 3));
+        if (reg == VM_ZERO)
+            break;
+        text_add(out, i ? ", " : "; it starts with ");
+        write_register(out, arch, reg);
+    }
+    if (instruction->flags & VM_THEN_SKIP_IF_SET)
+        text_add(out, ", and unless that is 0 skip one");
+    if (instruction->flags & VM_THEN_RETURN)
+        text_add(out, ", and return");
     if (instruction->flags & VM_THEN_HALT)
         text_add(out, ", and halt");
 }

@@ -1,6 +1,6 @@
 /* The interpreter. This one source is compiled to BPF and natively, so that every engine agrees.
  *
- * It is written for the BPF verifier: one instruction for each call of vm_step, all state in one block of
+ * It is written for the BPF verifier: a few instructions for each call of vm_round, all state in one block of
  * memory, and every index clamped right where it is used. The planner never makes an index that a clamp
  * changes.
  *
@@ -15,9 +15,11 @@ struct vm_host;
 
 VM_INLINE struct vm_limits host_limits(const struct vm_host *host);
 VM_INLINE const struct vm_instruction *host_fetch(struct vm_host *host, uint32_t pc);
-VM_INLINE bool host_read(struct vm_host *host, void *to, uint32_t size, uint64_t address);
+/* These two clamp `size` to `most`. */
+VM_INLINE bool host_read(struct vm_host *host, void *to, uint64_t size, uint64_t most, uint64_t address);
 /* Copies at most `size` bytes, the last a NUL, and returns how many; or a negative number. */
-VM_INLINE long host_read_string(struct vm_host *host, void *to, uint32_t size, uint64_t address);
+VM_INLINE long host_read_string(struct vm_host *host, void *to, uint64_t size, uint64_t most,
+                                uint64_t address);
 VM_INLINE uint64_t host_thread_pointer(struct vm_host *host);
 /* Differs between any two live threads; the process is in the upper half. */
 VM_INLINE uint64_t host_thread(struct vm_host *host);
@@ -65,8 +67,7 @@ VM_INLINE uint32_t vm_whole_words(uint32_t size)
 
 VM_INLINE bool vm_read(struct vm *vm, struct vm_host *host, uint32_t offset, uint32_t size, uint64_t address)
 {
-    return host_read(host, vm_at(vm, host, offset), (uint32_t)vm_clamp(size, host_limits(host).read),
-                     address);
+    return host_read(host, vm_at(vm, host, offset), size, host_limits(host).read, address);
 }
 
 /* The bytes that a new chunk can hold; negative if there is no room even for an empty one. */
@@ -155,8 +156,8 @@ VM_INLINE void vm_fetch_string(struct vm *vm, struct vm_host *host, const struct
     uint64_t address = VM_WORD(vm_at(vm, host, from));
     if (!address || vm_room(vm) < (int32_t)how->size)
         return;
-    long size = host_read_string(host, vm_at(vm, host, vm_next_data(vm)),
-                                 (uint32_t)vm_clamp(how->size, host_limits(host).read), address);
+    long size =
+        host_read_string(host, vm_at(vm, host, vm_next_data(vm)), how->size, host_limits(host).read, address);
     vm_add_chunk(vm, host,
                  (struct vm_chunk){from, how->tag, size > 0 ? (uint32_t)size - 1 : 0,
                                    size > 0 ? VM_CHUNK_DATA : VM_CHUNK_UNREADABLE});
@@ -238,6 +239,13 @@ VM_INLINE bool vm_begin(struct vm *vm, struct vm_host *host, const struct vm_ins
     record->owner = vm->registers[VM_OWNER];
     record->frame = vm->registers[VM_FRAME];
     record->action = instruction->tag;
+    uint64_t *words = (uint64_t *)(record + 1);
+    words[0] = *vm_register(vm, instruction->a);
+    words[1] = *vm_register(vm, instruction->b);
+    words[2] = *vm_register(vm, instruction->c);
+    for (unsigned i = 3; i < VM_BEGIN_WORDS; i++)
+        words[i] = *vm_register(vm, (uint8_t)(instruction->count >> 8 * (i - 3)));
+    vm->registers[VM_BIAS] = vm->registers[REG_IP] - instruction->offset;
     vm->used = instruction->size;
     vm->limit = host_limits(host).record;
     return host_stamp(host, record);
@@ -255,7 +263,7 @@ VM_INLINE void vm_emit(struct vm *vm, struct vm_host *host, uint32_t flags)
             return;
         }
     }
-    if (host_send(host, vm->record, (uint32_t)vm_clamp(vm->used, host_limits(host).record)))
+    if (host_send(host, vm->record, vm->used))
         return;
     host_count_loss(host);
     if (flags & VM_OPENS_CALL) {
@@ -314,7 +322,7 @@ VM_INLINE bool vm_branch(struct vm *vm, struct vm_host *host, const struct vm_in
     case VM_APPEND:
         return !vm_append(vm, host, instruction->size, x);
     case VM_LOAD:
-        failed = !host_read(host, &result, (uint32_t)vm_clamp(instruction->size, sizeof result), x);
+        failed = !host_read(host, &result, instruction->size, sizeof result, x);
         break;
     default: {
         struct vm_mark_key key = vm_mark_key(vm, host, instruction->offset);
@@ -322,6 +330,7 @@ VM_INLINE bool vm_branch(struct vm *vm, struct vm_host *host, const struct vm_in
     }
     }
     *vm_register(vm, instruction->a) = failed ? 0 : result;
+    vm->pc += !failed && result && instruction->flags & VM_THEN_SKIP_IF_SET;
     return failed;
 }
 
@@ -333,11 +342,9 @@ VM_INLINE void vm_start(struct vm *vm, uint32_t pc)
     vm->base = vm->depth = vm->level = vm->next_case = vm->hurried = 0;
 }
 
-/* Runs one instruction; `step` counts from 0. False once the machine has halted. */
-VM_INLINE bool vm_step(struct vm *vm, struct vm_host *host, uint32_t step)
+/* Runs one instruction. False once the machine has halted. */
+VM_INLINE bool vm_step(struct vm *vm, struct vm_host *host)
 {
-    if (step == VM_PATIENCE)
-        vm_hurry(vm);
     const struct vm_instruction *instruction = host_fetch(host, vm->pc++);
     if (!instruction)
         return false;
@@ -383,11 +390,11 @@ VM_INLINE bool vm_step(struct vm *vm, struct vm_host *host, uint32_t step)
         uint64_t length = instruction->operation == VM_FOLLOW ? 1 : VM_WORD(vm_at(vm, host, slot + 8));
         vm_fetch(vm, host, instruction, slot,
                  (uint32_t)(length < instruction->count ? length : instruction->count), instruction->flags);
-        return true;
+        break;
     }
     case VM_C_STRING:
         vm_fetch_string(vm, host, instruction, slot);
-        return true;
+        break;
     case VM_DYNAMIC:
         vm_dynamic(vm, host, instruction, slot);
         return true;
@@ -406,4 +413,18 @@ VM_INLINE bool vm_step(struct vm *vm, struct vm_host *host, uint32_t step)
     default:
         return false;
     }
+    if (instruction->flags & VM_THEN_RETURN)
+        vm_leave(vm);
+    return true;
+}
+
+/* Runs VM_ROUND instructions; `round` counts from 0. False once the machine has halted. */
+VM_INLINE bool vm_round(struct vm *vm, struct vm_host *host, uint32_t round)
+{
+    if (round == VM_PATIENCE / VM_ROUND)
+        vm_hurry(vm);
+    for (int i = 0; i < VM_ROUND; i++)
+        if (!vm_step(vm, host))
+            return false;
+    return true;
 }

@@ -61,19 +61,28 @@ VM_INLINE const struct vm_instruction *host_fetch(struct vm_host *host, uint32_t
     return bpf_map_lookup_elem(&code, &pc);
 }
 
-VM_INLINE bool host_read(struct vm_host *host, void *to, uint32_t size, uint64_t address)
+/* The helpers as libbpf declares them take a 32-bit size, and Linux 6.1 forgets a bound when a register is
+ * cut down to that. */
+typedef long reader(void *to, uint64_t size, uint64_t address);
+#define READ_WITH(helper, to, size, most, address) \
+    ((reader *)BPF_FUNC_##helper)(to, vm_clamp(size, most), address)
+
+/* The read that can wait for a page is the slower one where the kernel hardens copies, so it comes second. */
+VM_INLINE bool host_read(struct vm_host *host, void *to, uint64_t size, uint64_t most, uint64_t address)
 {
-    return bpf_copy_from_user(to, size, (const void *)address) == 0;
+    return READ_WITH(probe_read_user, to, size, most, address) == 0 ||
+           READ_WITH(copy_from_user, to, size, most, address) == 0;
 }
 
 /* No helper reads a string and waits for its pages, so a plain read brings them in first. */
-VM_INLINE long host_read_string(struct vm_host *host, void *to, uint32_t size, uint64_t address)
+VM_INLINE long host_read_string(struct vm_host *host, void *to, uint64_t size, uint64_t most,
+                                uint64_t address)
 {
-    long copied = bpf_probe_read_user_str(to, size, (const void *)address);
+    long copied = READ_WITH(probe_read_user_str, to, size, most, address);
     if (copied >= 0)
         return copied;
-    bpf_copy_from_user(to, vm_clamp(size, settings.limits.read), (const void *)address);
-    return bpf_probe_read_user_str(to, vm_clamp(size, settings.limits.read), (const void *)address);
+    READ_WITH(copy_from_user, to, size, most, address);
+    return READ_WITH(probe_read_user_str, to, size, most, address);
 }
 
 VM_INLINE uint64_t host_thread_pointer(struct vm_host *host)
@@ -178,7 +187,7 @@ static long claim_any(uint32_t attempt, uint32_t *index)
 
 static long step(uint32_t number, struct vm_host *host)
 {
-    return !vm_step(&host->slot->vm, host, number);
+    return !vm_round(&host->slot->vm, host, number);
 }
 
 SEC("uprobe.s")
@@ -203,7 +212,7 @@ int run(const uint64_t *registers)
     for (int i = 0; i < REG_COUNT; i++)
         vm->registers[i] = ((const volatile uint64_t *)registers)[i];
     vm_start(vm, (uint32_t)bpf_get_attach_cookie((void *)registers));
-    bpf_loop(VM_STEP_LIMIT, step, &host, 0);
+    bpf_loop(VM_STEP_LIMIT / VM_ROUND, step, &host, 0);
     *(volatile uint64_t *)&host.slot->busy = 0;
     return 0;
 }
