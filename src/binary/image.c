@@ -62,8 +62,8 @@ static bool read_segments(struct image *image, struct error *error)
         if (!fits(image, header.p_offset, header.p_filesz) ||
             header.p_vaddr + header.p_filesz < header.p_vaddr)
             return damaged(image, "a segment lies beyond its end", error);
-        vec_push(&image->segments,
-                 (struct segment){header.p_vaddr, header.p_offset, header.p_filesz, header.p_flags & PF_X});
+        vec_push(&image->segments, (struct segment){header.p_vaddr, header.p_offset, header.p_filesz,
+                                                    header.p_flags & PF_X, header.p_flags & PF_W});
     }
     return image->segments.count > 0 || damaged(image, "it has nothing to load", error);
 }
@@ -80,6 +80,20 @@ static bool check_sections(const struct image *image, struct error *error)
     return true;
 }
 
+static void find_constants(struct image *image)
+{
+    GElf_Shdr header;
+    if (!image_section(image, ".rodata", &header) || !image_bytes(image, header.sh_addr, header.sh_size) ||
+        header.sh_addr + header.sh_size > UINT32_MAX)
+        return;
+    vec_each (segment, &image->segments) {
+        if (header.sh_addr - segment->address < segment->size && !segment->writable) {
+            image->constants = header.sh_addr;
+            image->constants_size = header.sh_size;
+        }
+    }
+}
+
 static bool load(struct image *image, struct error *error)
 {
     if (!check_header(image, error))
@@ -92,6 +106,7 @@ static bool load(struct image *image, struct error *error)
     if (!read_segments(image, error) || !check_sections(image, error))
         return false;
     symbols_read(image);
+    find_constants(image);
     return true;
 }
 

@@ -16,7 +16,7 @@ struct symbol {
 
 struct segment {
     uint64_t address, offset, size;
-    bool executable;
+    bool executable, writable;
 };
 
 struct image {
@@ -27,6 +27,7 @@ struct image {
     const uint8_t *bytes;
     size_t size;
     bool stripped;
+    uint64_t constants, constants_size; /* data that the running program cannot change */
     VEC(struct segment) segments;
     VEC(struct symbol) functions; /* by address; among aliases, the best name comes first */
     VEC(struct symbol) objects;

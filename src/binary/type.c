@@ -240,7 +240,7 @@ static void read_struct(struct types *types, Dwarf_Die *die, struct type *type)
         type->alignment = MAX(type->alignment, alignment);
         packed |= !member->bits && alignment && member->offset % alignment;
     }
-    if (packed || type->size % type->alignment)
+    if (packed || type->size % MAX(type->alignment, 1))
         type->alignment = 1;
     type->alignment = MAX(type->alignment, stated_alignment(die));
     type->kind = TYPE_STRUCT;

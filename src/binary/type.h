@@ -86,7 +86,7 @@ struct type *types_by_id(const struct types *types, uint32_t id);
 struct type *types_add(struct types *types, const struct type *model);
 
 /* None of these fails: what cannot be read is an opaque type. */
-struct type *type_read(struct types *types, Dwarf_Die *die);
+struct type *type_read(struct types *types, Dwarf_Die *named);
 /* The type of a variable, member or function. */
 struct type *type_of(struct types *types, Dwarf_Die *owner);
 /* What a pointer points to, a slice's element, or the struct behind a map or an interface. */

@@ -156,7 +156,7 @@ bool settings_parse(struct settings *settings, const struct command *command, ch
             return fail(error, "%s takes no value", option->name);
         if (option->argument && !value && (!(value = *++arguments) || same(value, "--")))
             return fail(error, "%s needs a value: %s %s", word, word, option->argument);
-        if (!apply(settings, option, value, error))
+        if (!apply(settings, option, value ? value : "", error))
             return false;
     }
     return true;

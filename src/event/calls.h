@@ -18,6 +18,6 @@ struct calls {
 
 void calls_init(struct calls *calls, const struct plan *plan, struct event_sink sink);
 void calls_free(struct calls *calls);
-void calls_consume(struct calls *calls, const uint8_t *record, size_t size);
+void calls_consume(struct calls *calls, const uint8_t *bytes, size_t size);
 /* Reports the losses that no record has told of yet, given the engine's total. */
 void calls_note_lost(struct calls *calls, uint64_t total, uint64_t time);

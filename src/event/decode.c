@@ -194,32 +194,57 @@ static void decode_pointer(struct decoder *decoder, struct type *type, uint32_t 
         set_address(out, word_at(decoder, offset));
 }
 
+/* The text that a string's chunk holds or names, up to `most` bytes. NULL if it could not be read. */
+static const uint8_t *text_of(const struct decoder *decoder, const struct chunk *chunk, uint64_t most,
+                              size_t *size)
+{
+    const uint8_t *bytes = chunk->header.kind == VM_CHUNK_DATA ? decoder->record + chunk->data : NULL;
+    *size = chunk->header.size;
+    if (chunk->header.kind == VM_CHUNK_CONSTANT && chunk->header.size == WORD)
+        bytes = image_rest(decoder->module->module->image, word_at(decoder, chunk->data), size);
+    *size = MIN(*size, most);
+    return bytes;
+}
+
 static void decode_c_string(struct decoder *decoder, const struct type *type, uint32_t offset,
                             struct value *out)
 {
     const struct chunk *chunk = chunks_find_data(&decoder->chunks, offset, type->id);
     if (!chunk)
         return set_address(out, word_at(decoder, offset));
-    if (chunk->header.kind != VM_CHUNK_DATA)
+    size_t size, limit = decoder->plan->limits.string;
+    const uint8_t *bytes = text_of(decoder, chunk, limit + 1, &size);
+    if (!bytes)
         return set_absent(out, UNREADABLE);
-    out->cut = chunk->header.size > decoder->plan->limits.string;
-    set_text(out, decoder->record + chunk->data, MIN(chunk->header.size, decoder->plan->limits.string), true);
+    size = strnlen((const char *)bytes, size);
+    out->cut = size > limit;
+    set_text(out, bytes, MIN(size, limit), true);
 }
 
-static void decode_sequence(struct decoder *decoder, struct type *type, uint32_t offset, struct value *out)
+static void decode_string(struct decoder *decoder, const struct type *type, uint32_t offset,
+                          struct value *out)
+{
+    uint64_t length = word_at(decoder, offset + WORD);
+    const struct chunk *chunk = length ? chunks_find_data(&decoder->chunks, offset, type->id) : NULL;
+    size_t size = 0;
+    const uint8_t *bytes =
+        chunk ? text_of(decoder, chunk, MIN(length, decoder->plan->limits.string), &size) : decoder->record;
+    if (!bytes || (length && !word_at(decoder, offset)))
+        return set_absent(out, UNREADABLE);
+    set_length(out, size, length);
+    set_text(out, bytes, size, true);
+}
+
+static void decode_slice(struct decoder *decoder, struct type *type, uint32_t offset, struct value *out)
 {
     uint64_t address = word_at(decoder, offset), length = word_at(decoder, offset + WORD);
     const struct chunk *chunk = chunks_find_data(&decoder->chunks, offset, type->id);
     if ((chunk && chunk->header.kind != VM_CHUNK_DATA) || (!address && length))
         return set_absent(out, UNREADABLE);
+    struct type *element = type_target(types_of(decoder), type);
     uint32_t data = chunk ? chunk->data : 0, size = chunk ? chunk->header.size : 0;
-    if (type->kind == TYPE_STRING) {
-        set_length(out, size, length);
-        set_text(out, decoder->record + data, size, true);
-    } else if (address) {
-        struct type *element = type_target(types_of(decoder), type);
+    if (address)
         decode_elements(decoder, element, data, element->size ? size / element->size : length, length, out);
-    }
 }
 
 static void decode_map(struct decoder *decoder, const struct type *type, uint32_t offset, struct value *out)
@@ -289,8 +314,9 @@ static void decode_words(struct decoder *decoder, struct type *type, uint32_t of
     case TYPE_C_STRING:
         return decode_c_string(decoder, type, offset, out);
     case TYPE_STRING:
+        return decode_string(decoder, type, offset, out);
     case TYPE_SLICE:
-        return decode_sequence(decoder, type, offset, out);
+        return decode_slice(decoder, type, offset, out);
     case TYPE_MAP:
         return decode_map(decoder, type, offset, out);
     case TYPE_INTERFACE:

@@ -106,11 +106,12 @@ static void copy_pieces(struct record_builder *builder, const struct location *l
     struct plan *plan = builder->routines->plan;
     struct holes holes = {0};
     uint32_t status = builder->size;
-    for (size_t i = 0; i < location->count; i++)
+    for (size_t i = 0; location->pieces && i < location->count; i++)
         builder->size += can_fail(&location->pieces[i]) ? WORD : 0;
     root->offset = builder->size;
     builder->size += (uint32_t)align_up(size, WORD);
-    for (const struct piece *piece = location->pieces; piece < location->pieces + location->count; piece++) {
+    for (size_t i = 0; location->pieces && i < location->count; i++) {
+        const struct piece *piece = &location->pieces[i];
         struct hole hole = {root->offset + (uint32_t)piece->offset, (uint32_t)piece->size, 0,
                             absence_of(builder, piece)};
         if (hole.absence == PRESENT && can_fail(piece)) {
@@ -136,6 +137,7 @@ static void copy_root(struct record_builder *builder, const struct variable *var
     const struct location *location = &variable->location;
     const uint64_t size = variable->type->size, room = builder->routines->plan->machine_limits.record;
     const struct piece *only = location->count == 1 ? location->pieces : NULL;
+    const bool is_large = size > LARGEST_ROOT;
     *root = (struct root){.name = variable->name,
                           .type = variable->type,
                           .generic = variable->generic,
@@ -146,7 +148,7 @@ static void copy_root(struct record_builder *builder, const struct variable *var
         root->generic = false;
     } else if (only && absence_of(builder, only) != PRESENT && only->absence != IN_FLOAT_REGISTER) {
         root->absence = absence_of(builder, only);
-    } else if (only && only->in_memory && size > LARGEST_ROOT && builder->size < room / 2) {
+    } else if (only && only->in_memory && is_large && builder->size < room / 2) {
         struct piece address = {.size = WORD, .term = only->term};
         root->by_address = true;
         root->generic = false;

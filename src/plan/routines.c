@@ -123,6 +123,20 @@ static void capture_slice(struct routines *routines, struct type *type, uint32_t
                                     .count = (uint32_t)count});
 }
 
+static void capture_string(struct routines *routines, const struct type *type, uint32_t offset)
+{
+    const struct image *image = routines->module->module->image;
+    /* A C string needs room for its NUL, and for one character that shows a cut. */
+    bool counted = type->kind == TYPE_STRING;
+    emit(&routines->plan->code,
+         (struct vm_instruction){.operation = counted ? VM_STRING : VM_C_STRING,
+                                 .offset = offset,
+                                 .size = routines->plan->limits.string + (counted ? 0 : 2),
+                                 .target = (uint32_t)image->constants,
+                                 .tag = type->id,
+                                 .count = (uint32_t)image->constants_size});
+}
+
 static void dispatch(struct routines *routines, struct vm_instruction instruction)
 {
     instruction.operation = VM_DYNAMIC;
@@ -170,19 +184,8 @@ static void capture(struct routines *routines, struct type *type, uint32_t offse
     case TYPE_POINTER:
         return fetch(routines, type_target(types_of(routines), type), offset, VM_COSTS_DEPTH);
     case TYPE_C_STRING:
-        /* Room for the NUL, and for one character that shows a cut. */
-        emit(&plan->code, (struct vm_instruction){.operation = VM_C_STRING,
-                                                  .offset = offset,
-                                                  .size = plan->limits.string + 2,
-                                                  .tag = type->id});
-        return;
     case TYPE_STRING:
-        emit(&plan->code, (struct vm_instruction){.operation = VM_SEQUENCE,
-                                                  .offset = offset,
-                                                  .size = 1,
-                                                  .tag = type->id,
-                                                  .count = plan->limits.string});
-        return;
+        return capture_string(routines, type, offset);
     case TYPE_SLICE:
         return capture_slice(routines, type, offset);
     case TYPE_INTERFACE:
@@ -209,11 +212,9 @@ void routines_capture(struct routines *routines, struct type *type, uint32_t off
 /* Whether the instruction captures something and runs no routine on it. */
 static bool is_leaf(const struct routines *routines, const struct vm_instruction *instruction)
 {
-    if (instruction->operation != VM_FOLLOW && instruction->operation != VM_SEQUENCE &&
-        instruction->operation != VM_C_STRING)
-        return false;
-    const struct type *type = types_by_id(types_of(routines), instruction->tag);
-    return instruction->operation == VM_FOLLOW ? !type->indirect : type->kind != TYPE_SLICE;
+    if (instruction->operation == VM_FOLLOW)
+        return !types_by_id(types_of(routines), instruction->tag)->indirect;
+    return instruction->operation == VM_STRING || instruction->operation == VM_C_STRING;
 }
 
 static void write_pending(struct routines *routines)

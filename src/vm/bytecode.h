@@ -69,6 +69,7 @@ enum vm_operation {
      * `target`, if there is one, on the values in it. */
     VM_FOLLOW,   /* a pointer to `size` bytes */
     VM_SEQUENCE, /* a pointer and a length: at most `count` elements of `size` bytes */
+    VM_STRING,   /* a pointer and a length: at most `size` bytes. See below for the other fields. */
     VM_C_STRING, /* a pointer to at most `size` bytes with a NUL */
     VM_DYNAMIC,  /* a value whose type is at B: look that up among the `count` cases at `target` */
     VM_CASE, /* not run: the type at `offset` has `tag`, `size` and routine `target`; the next case is `count`
@@ -82,6 +83,10 @@ enum vm_operation {
     VM_EACH, /* run the routine at `target` on `count` values of `size` bytes from base + `offset` on */
     VM_RETURN,
 };
+
+/* A string among the file's constants is not read: that could fault a page in, and the decoder has the file.
+ * The instructions for strings run no routine; the constants are the `count` bytes at link address `target`.
+ */
 
 enum vm_flags {
     VM_COSTS_DEPTH = 1, /* a pointer that counts against the depth limit */
@@ -134,7 +139,8 @@ struct vm_record {
 enum vm_chunk_kind {
     VM_CHUNK_DATA,
     VM_CHUNK_UNREADABLE,
-    VM_CHUNK_TYPE, /* names the type in an interface; or, `from` the byte before a value, that value's */
+    VM_CHUNK_CONSTANT, /* holds the link address of a string in the file */
+    VM_CHUNK_TYPE,     /* names the type in an interface; or, `from` the byte before a value, that value's */
     VM_CHUNK_UNKNOWN_TYPE, /* holds the address of a type that has no case */
 };
 

@@ -31,6 +31,7 @@ static const char *const forms[] = {
     [VM_EMIT] = "emit",
     [VM_FOLLOW] = "follow [%O] to %S bytes%R",
     [VM_SEQUENCE] = "follow [%O] to at most %N of %S bytes%R",
+    [VM_STRING] = "follow [%O] to at most %S bytes",
     [VM_C_STRING] = "follow [%O] to a string of at most %S bytes",
     [VM_DYNAMIC] = "capture [%O] by the type at %B",
     [VM_CASE] = "case %O%R",

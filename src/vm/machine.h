@@ -153,14 +153,29 @@ VM_INLINE void vm_fetch(struct vm *vm, struct vm_host *host, const struct vm_ins
 VM_INLINE void vm_fetch_string(struct vm *vm, struct vm_host *host, const struct vm_instruction *how,
                                uint32_t from)
 {
-    uint64_t address = VM_WORD(vm_at(vm, host, from));
-    if (!address || vm_room(vm) < (int32_t)how->size)
+    uint64_t address = VM_WORD(vm_at(vm, host, from)), size = how->size;
+    int32_t room = vm_room(vm);
+    if (!address || room < (int32_t)sizeof address)
         return;
-    long size =
-        host_read_string(host, vm_at(vm, host, vm_next_data(vm)), how->size, host_limits(host).read, address);
-    vm_add_chunk(vm, host,
-                 (struct vm_chunk){from, how->tag, size > 0 ? (uint32_t)size - 1 : 0,
-                                   size > 0 ? VM_CHUNK_DATA : VM_CHUNK_UNREADABLE});
+    struct vm_chunk chunk = {from, how->tag, sizeof address, VM_CHUNK_CONSTANT};
+    if (address - vm->registers[VM_BIAS] - how->target < how->count) {
+        VM_WORD(vm_at(vm, host, vm_next_data(vm))) = address - vm->registers[VM_BIAS];
+    } else if (how->operation == VM_STRING) {
+        uint64_t length = VM_WORD(vm_at(vm, host, from + 8));
+        size = length < size ? length : size;
+        chunk.size = size < (uint32_t)room ? (uint32_t)size : (uint32_t)room;
+        chunk.kind =
+            vm_read(vm, host, vm_next_data(vm), chunk.size, address) ? VM_CHUNK_DATA : VM_CHUNK_UNREADABLE;
+    } else {
+        if (size > (uint32_t)room)
+            return;
+        long copied =
+            host_read_string(host, vm_at(vm, host, vm_next_data(vm)), size, host_limits(host).read, address);
+        chunk.size = (uint32_t)copied - 1;
+        chunk.kind = copied > 0 ? VM_CHUNK_DATA : VM_CHUNK_UNREADABLE;
+    }
+    chunk.size = chunk.kind == VM_CHUNK_UNREADABLE ? 0 : chunk.size;
+    vm_add_chunk(vm, host, chunk);
 }
 
 /* Takes one step of the search for a type's case. Until that ends, the instruction runs again. */
@@ -392,6 +407,7 @@ VM_INLINE bool vm_step(struct vm *vm, struct vm_host *host)
                  (uint32_t)(length < instruction->count ? length : instruction->count), instruction->flags);
         break;
     }
+    case VM_STRING:
     case VM_C_STRING:
         vm_fetch_string(vm, host, instruction, slot);
         break;

@@ -99,10 +99,13 @@ static void bench_close(struct bench *bench)
 
 static void hit(struct bench *bench, const char *purpose, uint64_t stack, uint64_t value)
 {
-    const uint64_t registers[REG_COUNT] = {[RDI] = value, [RAX] = value, [REG_SP] = stack};
-    vec_each (site, &bench->plan.modules.items[0]->sites)
+    uint64_t bias = (uintptr_t)takes_node - image_symbol(bench->module->image, "takes_node")->address;
+    uint64_t registers[REG_COUNT] = {[RDI] = value, [RAX] = value, [REG_SP] = stack};
+    vec_each (site, &bench->plan.modules.items[0]->sites) {
+        registers[REG_IP] = site->address + bias;
         if (strcmp(site->purpose, purpose) == 0)
             vm_native_run(&bench->host, site->pc, registers);
+    }
 }
 
 TEST(pointers_are_followed_to_the_limits)

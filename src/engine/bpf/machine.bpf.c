@@ -79,10 +79,11 @@ VM_INLINE long host_read_string(struct vm_host *host, void *to, uint64_t size, u
                                 uint64_t address)
 {
     long copied = READ_WITH(probe_read_user_str, to, size, most, address);
-    if (copied >= 0)
-        return copied;
-    READ_WITH(copy_from_user, to, size, most, address);
-    return READ_WITH(probe_read_user_str, to, size, most, address);
+    if (copied < 0) {
+        READ_WITH(copy_from_user, to, size, most, address);
+        copied = READ_WITH(probe_read_user_str, to, size, most, address);
+    }
+    return copied ? copied : 1; /* older kernels do not count the NUL of an empty string */
 }
 
 VM_INLINE uint64_t host_thread_pointer(struct vm_host *host)
