@@ -65,11 +65,15 @@ struct type {
     bool has_methods : 1; /* an interface whose first word points to a method table, not to a type */
     bool direct : 1;      /* a Go interface holds the value itself, not a pointer to it */
     bool rebuilt : 1;     /* a Go map that DWARF does not describe: `target` is that of some other map */
+    bool is_data_location : 1; /* see target/kernel.h */
     bool being_read : 1;
 };
 
 struct types {
-    struct debug *debug;
+    struct debug *debug; /* NULL for the types of a script and of the kernel */
+    /* Without debug data: reads the `target` of a pointer from its `target_entry`. */
+    struct type *(*read_target)(void *context, void *entry);
+    void *context;
     struct arena arena;
     VEC(struct type *) by_id;
     struct table by_entry;

@@ -16,17 +16,46 @@ struct record_reader {
     void *context;
 };
 
+/* Visits one entry of the table that holds a script's maps. */
+typedef void map_visitor(void *context, const uint8_t *key, const uint8_t *value);
+
 struct engine_operations {
     /* Whether a function's return address can safely be replaced. It may be asked before `load`. */
     bool (*fast_return_works)(struct engine *engine);
     bool (*load)(struct engine *engine, const struct plan *plan, struct error *error);
-    /* Places a module's probes in one process. They record nothing until `set_recording`. */
-    bool (*attach)(struct engine *engine, const struct plan_module *module, pid_t pid, struct error *error);
-    void (*set_recording)(struct engine *engine, bool on);
+    /* Lets kernel probes fire in this process; with `after_exec`, only once it has run a new program. With pid 0, in
+     * every process but glim itself. */
+    bool (*admit)(struct engine *engine, pid_t pid, bool after_exec, struct error *error);
+    /* Places one group of a module's probes in a process, or with pid 0 in every process. */
+    bool (*attach)(struct engine *engine, uint32_t group, const struct plan_module *module, pid_t pid, struct error *error);
+    /* Places one group of the plan's kernel probes. Those that the kernel refuses are skipped, and given to `refused`. */
+    bool (*attach_kernel)(struct engine *engine, uint32_t group, void (*refused)(void *context, const struct kernel_site *site, const char *why),
+                          void *context, struct error *error);
+    /* Sets a group's VM_SINCE. Its probes have no effect while that is 0, as it is at first. */
+    void (*set_since)(struct engine *engine, uint32_t group, uint64_t since);
+    /* Starts to remove a group's probes, and returns at once. They may be placed again at any time. */
+    void (*remove)(struct engine *engine, uint32_t group);
     /* Removes every probe. When it returns, no record is still being made. */
     void (*detach)(struct engine *engine);
+    /* Runs code now, in glim's own thread, with VM_SINCE set. */
+    bool (*run)(struct engine *engine, uint32_t pc, struct error *error);
+    /* Asks for a wake-up at every record, and not only when they pile up. */
+    void (*set_eager)(struct engine *engine, bool eager);
+
     /* True if it left none waiting. */
     bool (*read)(struct engine *engine, struct record_reader reader);
     uint64_t (*lost)(const struct engine *engine);
+    uint64_t (*counter)(const struct engine *engine, uint32_t counter);
+    /* The estimated nanoseconds that a group's hits have taken so far, traps included, and how many there were. */
+    uint64_t (*spent)(const struct engine *engine, uint32_t group, uint64_t *hits);
+    /* Measures what traps cost on this machine, so that later estimates are closer. It takes a few milliseconds. */
+    void (*calibrate)(struct engine *engine);
+
+    /* Each entry is visited once, even while probes add others. */
+    void (*map_each)(struct engine *engine, map_visitor *visit, void *context);
+    /* Removes an entry and gives its last value, which may be NULL if not wanted. False if there was none. */
+    bool (*map_take)(struct engine *engine, const uint8_t *key, uint8_t *value);
+    void (*map_put)(struct engine *engine, const uint8_t *key, const uint8_t *value);
+
     void (*close)(struct engine *engine);
 };

@@ -7,6 +7,13 @@ enum event_kind {
     EVENT_CALL,
     EVENT_RETURN,
     EVENT_LOST,
+    EVENT_THROTTLE, /* the budget switched the probe `function` on or off: `armed` */
+    EVENT_SAMPLE, /* `values`, named by their expressions; with a thread only if `pid` is set */
+    EVENT_PRINTF, /* `format` applied to `values` */
+    EVENT_PRINT, /* print of the one value */
+    EVENT_TIME, /* time: `format` is the finished text */
+    EVENT_JOIN, /* join: `values` are the strings, and `format` the separator */
+    EVENT_MAP, /* `answer` */
 };
 
 enum call_exit {
@@ -33,6 +40,13 @@ struct event {
     bool may_return;            /* a call whose return is traced */
     enum call_exit exit;
     uint64_t duration;
+
+    bool shows; /* `values` are named by the expressions of --show, and are not the arguments */
+
+    bool armed;
+    const char *format;
+    const struct answer *answer;
+    bool at_exit; /* a map that is printed because the run ends */
 
     uint64_t lost;
     const char *reason;

@@ -10,7 +10,7 @@ enum value_kind {
     VALUE_UNSIGNED,
     VALUE_FLOAT,
     VALUE_DIGITS, /* a number too wide for the kinds above, in `label` */
-    VALUE_NAME,   /* an enumerator, in `label` */
+    VALUE_NAME,   /* an enumerator or a symbol, in `label` */
     VALUE_ADDRESS,
     VALUE_STRING, /* valid UTF-8 */
     VALUE_BYTES,
@@ -19,6 +19,8 @@ enum value_kind {
     VALUE_MAP,   /* its parts are keys and values in turn */
     VALUE_TYPED, /* its one part has the type named by `label` */
     VALUE_ABSENT,
+    VALUE_TUPLE,
+    VALUE_STACK, /* its parts are VALUE_NAME frames, innermost first: "main+16" */
 };
 
 struct value {

@@ -15,7 +15,7 @@ void plan_init(struct plan *plan, struct capture_limits limits)
     *plan = (struct plan){
         .limits = limits,
         .machine_limits = {.record = (uint32_t)record, .read = (uint32_t)read, .depth = limits.depth},
-        .mark_kinds = VM_MARK_LOST,
+        .mark_kinds = VM_MARK_LOST, .group_count = 1, .counter_count = 1,
     };
     /* Address 0 is never a target, so that 0 can mean none. */
     emit(&plan->code, (struct vm_instruction){.operation = VM_HALT});
@@ -28,6 +28,7 @@ void plan_free(struct plan *plan)
         table_free(&(*module)->stored_as);
     }
     table_free(&plan->probes_by_name);
+    vec_free(&plan->kernel_sites);
     vec_free(&plan->notices);
     vec_free(&plan->modules);
     vec_free(&plan->probes);
@@ -52,7 +53,7 @@ const struct probe *plan_probe(struct plan *plan, const char *name)
     if (probe && same(probe->name, name))
         return probe;
     probe = arena_new(&plan->arena, struct probe);
-    *probe = (struct probe){name, (uint32_t)plan->probes.count};
+    *probe = (struct probe){name, (uint32_t)plan->probes.count, 0};
     vec_push(&plan->probes, probe);
     table_put(&plan->probes_by_name, hash_string(name), probe);
     return probe;

@@ -4,6 +4,7 @@
 
 #include "lang/module.h"
 #include "plan/assembler.h"
+#include "target/kernel.h"
 
 struct capture_limits {
     uint32_t depth, string, items;
@@ -45,6 +46,33 @@ struct capture {
 struct probe {
     const char *name;
     uint32_t index;
+    uint32_t group;
+};
+
+/* Probes are switched on and off in groups. Group 0 is never switched off. */
+enum { GROUP_LIMIT = 64 };
+
+enum map_kind {
+    MAP_VALUE,
+    MAP_COUNT,
+    MAP_SUM,
+    MAP_MIN,
+    MAP_MAX,
+    MAP_AVG,
+    MAP_STATS,
+    MAP_HIST,
+    MAP_LHIST,
+    MAP_LATENCY, /* of `trace --hist`: nanoseconds, keyed by the function's name and then by the value of --by */
+};
+
+struct script_map {
+    const char *name; /* with its @ */
+    uint32_t id;
+    enum map_kind kind;
+    bool is_signed;
+    uint32_t bits; /* MAP_HIST and MAP_LATENCY: each power of two is split into 2^bits buckets */
+    int64_t low, high, step; /* MAP_LHIST */
+    const char *by; /* MAP_LATENCY: the text of --by, or NULL */
 };
 
 /* One compiled function under a probe. */
@@ -87,12 +115,19 @@ struct action {
 
 struct site {
     uint64_t address, file_offset;
-    uint32_t pc, end_pc;
+    uint32_t pc, end_pc, group;
     bool on_return; /* runs when the function that starts here returns */
     unsigned cost;  /* estimated nanoseconds for a hit */
     enum probing probing;
     const char *purpose, *reason; /* the reason may be NULL */
     const struct function *function;
+};
+
+/* The machine starts with a function's or raw tracepoint's arguments in C's argument registers and a function's
+ * result in the first result register. A kprobe or a sample has all the registers. */
+struct kernel_site {
+    struct kernel_point point;
+    uint32_t pc, end_pc, group;
 };
 
 struct plan_module {
@@ -110,6 +145,10 @@ struct plan {
     VEC(struct action) actions;
     VEC(struct probe *) probes;
     VEC(struct plan_module *) modules;
+    VEC(struct kernel_site) kernel_sites;
+    uint32_t group_count, counter_count;
+    bool runs_scripts; /* uses the instructions from VM_DIVIDE on */
+    bool runs_directly; /* has code that is run on request, with no probe */
     VEC(const char *) notices; /* what will not be traced as asked, and why */
     struct table probes_by_name;
     uint32_t mark_kinds;

@@ -16,11 +16,13 @@ struct run_start {
     const struct run_target *targets;
     size_t target_count;
     struct host host;
+    size_t probe_count;
 };
 
 struct probe_summary {
     const char *name;
     uint64_t hits;
+    double watched; /* the share of the time for which it was on */
 };
 
 struct run_summary {
@@ -35,6 +37,7 @@ struct view {
     struct output *output;
     uint64_t room;   /* how many more calls and returns it may show, counted as the user sees them */
     uint64_t events; /* shown so far */
+    bool quiet;
 };
 
 struct view_operations {
@@ -48,3 +51,6 @@ struct view_operations {
 
 struct view *text_view_new(struct output *output);
 struct view *json_view_new(struct output *output);
+/* A script's output as bpftrace prints it. A quiet one leaves out the count of probes at the start. */
+struct view *script_text_view_new(struct output *output);
+struct view *script_json_view_new(struct output *output);

@@ -17,8 +17,10 @@ enum {
     VM_FRAME,                /* identifies the call among its owner's; deeper calls have smaller frames */
     VM_BIAS,                 /* the file's load address minus its link address */
     VM_SAVED,
+    VM_SINCE, /* when this probe's group was last switched on; 0 while it is off */
+    VM_CONTEXT, /* the address of a tracepoint's fields */
     VM_FIRST_TEMPORARY,
-    VM_REGISTERS = 64,
+    VM_REGISTERS = 256,
 };
 
 /* An owner that is not a goroutine with an id: the rest of the word tells such owners apart. */
@@ -82,6 +84,32 @@ enum vm_operation {
 
     VM_EACH, /* run the routine at `target` on `count` values of `size` bytes from base + `offset` on */
     VM_RETURN,
+
+    /* Only scripts and filters use the rest. They work at the top level, and keep their strings, keys and the like
+     * in the last limits.scratch bytes of the record's memory. Where one fails, it goes to `target`. */
+    VM_DIVIDE, /* A = B op X; fails if X is 0 */
+    VM_REMAINDER,
+    VM_LESS,
+    VM_BUCKET, /* A = the histogram bucket for X: 0 if it is negative, else 1 + vm_bucket(X, `size`) */
+    VM_BUILTIN, /* A = the vm_builtin `offset` */
+    VM_COMMAND, /* the thread's name, at `offset` */
+    VM_USER_REGISTERS, /* at `offset` */
+    VM_KERNEL_STACK, /* `size` bytes of it at `offset` */
+    VM_LOAD_KERNEL, /* as VM_LOAD, from the kernel's memory or the process's, whichever X is in */
+    VM_READ, /* `size` bytes at `offset` = at most B bytes at X, then zeros */
+    VM_READ_STRING, /* the same for a string with its NUL; A = its length */
+    VM_GET_AT, /* A = the word at offset X */
+    VM_MOVE, /* `size` bytes at `offset` = those at offset `count`; zeros if that is 0 */
+    VM_COUNT, /* add one to the counter `offset`, and go to `target` */
+    /* The key is at `offset`. These set its first word from the map `tag` and the bucket B. */
+    VM_MAP_LOAD, /* `size` bytes at offset `count` = the value; zeros, and fails, if there is none */
+    VM_MAP_STORE, /* the value = the bytes at offset `count`; fails if the table is full */
+    VM_MAP_DELETE,
+    VM_MAP_TALLY, /* count the register C. A new value starts as the zeros at offset `count`. */
+    VM_STASH, /* keep the bytes at `offset` + B for this owner, frame and X */
+    VM_UNSTASH,
+    VM_RESUME, /* the record is the first X bytes, as restored by VM_UNSTASH */
+    VM_LOSE, /* count a lost event */
 };
 
 /* A string among the file's constants is not read: that could fault a page in, and the decoder has the file.
@@ -100,7 +128,30 @@ enum vm_flags {
     VM_THEN_HALT = 32,
     VM_THEN_RETURN = 64,
     VM_THEN_SKIP_IF_SET = 128, /* skip the next instruction unless A is 0 */
+
+    /* For instructions to which none of the above applies: */
+    VM_SIGNED = 1,
+    VM_ANY_SPACE = 1, /* an address may be the kernel's */
+    VM_KEEPS_LARGEST = 1,
+    VM_ANY_FRAME = 1, /* the mark is the owner's, whatever the frame */
 };
+
+enum vm_builtin {
+    VM_BUILTIN_TIME, /* the clock that stamps records */
+    VM_BUILTIN_BOOT_TIME,
+    VM_BUILTIN_PID, /* as in a record */
+    VM_BUILTIN_TID,
+    VM_BUILTIN_UID,
+    VM_BUILTIN_GID,
+    VM_BUILTIN_CPU,
+    VM_BUILTIN_CGROUP,
+    VM_BUILTIN_TASK,
+    VM_BUILTIN_RANDOM,
+    VM_BUILTIN_RECORD_SIZE,
+};
+
+/* The counter of hits that were stopped at VM_STEP_LIMIT. The planner numbers its own after it. */
+enum { VM_COUNTER_UNFINISHED = 0 };
 
 struct vm_instruction {
     uint8_t operation, a, b, c;
@@ -130,7 +181,7 @@ struct vm_mark_key {
 };
 
 struct vm_record {
-    uint64_t time, owner, frame;
+    uint64_t time, owner, frame, since;
     uint32_t pid, tid;
     uint32_t action;
     uint32_t lost; /* the low half of the number of records lost before this one */
@@ -154,6 +205,8 @@ struct vm_limits {
     uint32_t record; /* bytes in a record */
     uint32_t read;   /* bytes in one read */
     uint32_t depth;
+    uint32_t scratch; /* bytes at the end of a record's memory that scripts keep for themselves */
+    uint32_t key, value, stash; /* sizes, each at most `read`; 0 if the table is not needed */
 };
 
 enum {
@@ -166,6 +219,20 @@ enum {
     /* The steps that the rest of a hit may take. */
     VM_STEP_LIMIT = 1 << 18,
 };
+
+/* Numbers the ranges of a histogram that splits each power of two into 2^bits. */
+static inline uint64_t vm_bucket(uint64_t value, uint32_t bits)
+{
+    /* Without branches, each of which would double the verifier's work. */
+    uint64_t rest = value >> bits >> 1, shift = 0;
+    for (uint64_t step = 32; step; step /= 2) {
+        uint64_t taken = step & (uint64_t)((int64_t)-(rest >> step) >> 63);
+        rest >>= taken;
+        shift += taken;
+    }
+    shift += rest;
+    return (shift << bits) + (value >> shift);
+}
 
 /* Which of `count` cases, a power of two, starts the search for the type at this address. */
 static inline uint32_t vm_case_of(uint32_t address, uint32_t count)

@@ -25,8 +25,10 @@ VM_INLINE uint64_t host_thread_pointer(struct vm_host *host);
 VM_INLINE uint64_t host_thread(struct vm_host *host);
 VM_INLINE void host_mark(struct vm_host *host, const struct vm_mark_key *key, uint64_t value);
 VM_INLINE bool host_take(struct vm_host *host, const struct vm_mark_key *key, uint64_t *value);
-/* Fills in the time and the thread. False while recording is off. */
-VM_INLINE bool host_stamp(struct vm_host *host, struct vm_record *record);
+/* False if only the instructions before VM_DIVIDE occur. */
+VM_INLINE bool host_runs_scripts(const struct vm_host *host);
+/* Fills in the time and the thread. */
+VM_INLINE void host_stamp(struct vm_host *host, struct vm_record *record);
 VM_INLINE bool host_send(struct vm_host *host, void *record, uint32_t size);
 VM_INLINE uint64_t host_lost(struct vm_host *host);
 VM_INLINE void host_count_loss(struct vm_host *host);
@@ -262,8 +264,11 @@ VM_INLINE bool vm_begin(struct vm *vm, struct vm_host *host, const struct vm_ins
         words[i] = *vm_register(vm, (uint8_t)(instruction->count >> 8 * (i - 3)));
     vm->registers[VM_BIAS] = vm->registers[REG_IP] - instruction->offset;
     vm->used = instruction->size;
-    vm->limit = host_limits(host).record;
-    return host_stamp(host, record);
+    vm->limit = host_limits(host).record - host_limits(host).scratch;
+    record->since = vm->registers[VM_SINCE];
+    if (record->since)
+        host_stamp(host, record);
+    return record->since != 0;
 }
 
 /* A return whose entry was lost is lost too: the reader could only take it for the end of some other call. */
@@ -341,6 +346,7 @@ VM_INLINE bool vm_branch(struct vm *vm, struct vm_host *host, const struct vm_in
         break;
     default: {
         struct vm_mark_key key = vm_mark_key(vm, host, instruction->offset);
+        key.frame = instruction->flags & VM_ANY_FRAME ? 0 : key.frame;
         failed = !host_take(host, &key, &result);
     }
     }
@@ -349,7 +355,9 @@ VM_INLINE bool vm_branch(struct vm *vm, struct vm_host *host, const struct vm_in
     return failed;
 }
 
-/* The target's registers are the caller's to fill in. */
+#include "vm/scripting.h"
+
+/* The target's registers, VM_SINCE and VM_CONTEXT are the caller's to fill in. */
 VM_INLINE void vm_start(struct vm *vm, uint32_t pc)
 {
     vm->registers[VM_ZERO] = vm->registers[VM_OWNER] = vm->registers[VM_FRAME] = 0;
@@ -383,6 +391,7 @@ VM_INLINE bool vm_step(struct vm *vm, struct vm_host *host)
         return true;
     case VM_MARK: {
         struct vm_mark_key key = vm_mark_key(vm, host, instruction->offset);
+        key.frame = instruction->flags & VM_ANY_FRAME ? 0 : key.frame;
         host_mark(host, &key, *vm_register(vm, instruction->b));
         return true;
     }
@@ -427,7 +436,11 @@ VM_INLINE bool vm_step(struct vm *vm, struct vm_host *host)
         vm_leave(vm);
         return true;
     default:
-        return false;
+        if (instruction->operation == VM_HALT || !host_runs_scripts(host))
+            return false;
+        if (!vm_step_script(vm, host, instruction, x) && instruction->target)
+            vm->pc = instruction->target;
+        return true;
     }
     if (instruction->flags & VM_THEN_RETURN)
         vm_leave(vm);

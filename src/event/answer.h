@@ -1,0 +1,35 @@
+/* The contents of a script's map at one moment. */
+#pragma once
+
+#include "event/value.h"
+#include "plan/plan.h"
+
+/* The values from `low` to `high`, both included. The ends of the range are INT64_MIN and INT64_MAX. */
+struct bucket {
+    int64_t low, high;
+    uint64_t count;
+};
+
+struct answer_entry {
+    const struct value *key;   /* a list; NULL in a map without keys */
+    const struct value *value; /* MAP_VALUE */
+    uint64_t count;            /* of the values that went in */
+    uint64_t total;            /* their sum, which is signed if the map is; for MAP_MIN and MAP_MAX, that extreme */
+    const struct bucket *buckets; /* histograms: those that are not empty, in ascending order */
+    size_t bucket_count;
+    uint64_t errors, longest; /* MAP_LATENCY */
+};
+
+struct answer {
+    const struct script_map *map;
+    const struct answer_entry *entries; /* in no order */
+    size_t count;
+    uint64_t top, divisor; /* as given to print, or 0 */
+    double watched;        /* the least share of the time for which any probe that feeds it was on */
+    bool interim;          /* a newer one will follow and replace it; only a terminal shows these */
+};
+
+/* Bucket `index` of a histogram, counted from 0 for the one below its range. */
+struct bucket answer_bucket(const struct script_map *map, uint32_t index);
+/* The index of the bucket that holds a value. */
+uint32_t answer_bucket_index(const struct script_map *map, int64_t value);
