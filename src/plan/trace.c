@@ -173,6 +173,11 @@ static void capture_results(struct site_writer *writer, struct record_builder *r
     }
 }
 
+static bool has_indirect_result(const struct watched *watched)
+{
+    return watched->signature->results.count && watched->signature->results.items->type->indirect;
+}
+
 /* One record serves every function that can end at this instruction. */
 static void write_exit(struct site_writer *writer, const struct hook *hooks, size_t count, struct label *skip)
 {
@@ -196,6 +201,9 @@ static void write_exit(struct site_writer *writer, const struct hook *hooks, siz
     before_return.registers[REG_SP].offset = -hooks->stack_left;
     const struct vantage vantage = {&before_return};
     record_begin(&record, &writer->routines, &vantage, hooks->instruction.address);
+    /* The instruction pointer is the caller's by now, and says nothing of where the file's constants are. */
+    if (hooks->kind == HOOK_FAST_RETURN && has_indirect_result(hooks->watched))
+        emit_move(writer->code, VM_BIAS, immediate(UINT64_C(1) << 63));
     if (returns)
         capture_results(writer, &record, hooks, endings, count);
     writer->last_emit = record_end(&record, VM_CLOSES_CALL);
