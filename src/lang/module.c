@@ -34,6 +34,7 @@ void module_close(struct module *module)
     if (!module)
         return;
     table_free(&module->callers);
+    table_free(&module->globals);
     free(module->functions);
     arena_free(&module->arena);
     bodies_free(&module->bodies);

@@ -15,6 +15,8 @@ struct module {
     size_t function_count;
     struct table callers; /* function address -> struct caller, once `callers_indexed` */
     bool callers_indexed;
+    struct table globals; /* hash of the last part of a name -> struct global, once `globals_indexed` */
+    bool globals_indexed;
 };
 
 /* Takes over `fd`, also when it fails. */

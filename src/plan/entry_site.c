@@ -14,6 +14,7 @@ struct search {
     const struct function *function;
     const struct signature *signature;
     uint64_t first_label; /* the lowest address after the entry that something jumps to */
+    uint32_t registers; /* needed besides those of the arguments */
     bool hidden_labels;   /* jumps whose targets are not known may land anywhere */
 };
 
@@ -77,6 +78,9 @@ static bool arguments_survive(const struct search *search, const struct prologue
         (signature->has_context && !vantage_reaches(&vantage, &signature->context, 8)) ||
         (signature->goroutine_in_register && prologue->registers[goroutine.reg].origin != goroutine.reg))
         return false;
+    for (unsigned reg = 0; reg < REG_COUNT; reg++)
+        if (search->registers & REG_BIT(reg) && !vantage_reaches(&vantage, &(struct term){.kind = TERM_REGISTER, .reg = (uint8_t)reg}, 8))
+            return false;
     for (size_t i = 0; i < signature->arguments.count; i++) {
         const struct location *location = &signature->arguments.items[i].location;
         for (const struct piece *piece = location->pieces; piece < location->pieces + location->count;
@@ -181,9 +185,13 @@ static bool find_cheapest(const struct search *search, struct entry_site *site)
 }
 
 bool entry_site_choose(struct module *module, const struct function *function,
-                       const struct signature *signature, struct entry_site *out)
+                       const struct signature *signature, bool keeps_registers, struct entry_site *out)
 {
-    struct search search = {module, function, signature, UINT64_MAX, !module_is_compiled(module, function)};
+    struct search search = {module, function, signature, UINT64_MAX, 0, !module_is_compiled(module, function)};
+    const struct arch *arch = module->image->arch;
+    const struct register_list *registers = function->language == language_go() ? &arch->go.arguments : &arch->c.arguments;
+    for (size_t i = 0; keeps_registers && i < registers->count; i++)
+        search.registers |= REG_BIT(registers->items[i]);
     const struct function *cold = cold_fragment_of(module, function);
     note_labels(&search, function);
     if (cold)

@@ -15,7 +15,7 @@ struct entry_site {
 
 /* False, with only `reason` set, if the entry cannot be probed. */
 bool entry_site_choose(struct module *module, const struct function *function,
-                       const struct signature *signature, struct entry_site *out);
+                       const struct signature *signature, bool keeps_registers, struct entry_site *out);
 
 /* The fragment that holds a function's rarely run code, or NULL. */
 const struct function *cold_fragment_of(const struct module *module, const struct function *function);

@@ -28,6 +28,7 @@ enum {
     LEAST_CHAINED_HASH = 5, /* smaller control bytes mark a cell as empty or moved */
     SAME_SIZE_GROWTH = 8,
     LARGEST_ENTRY = 1024,
+    SEARCHED_GROUPS = 600,
 };
 
 #define SWISS_EMPTY_BITS UINT64_C(0x8080808080808080)
@@ -35,7 +36,10 @@ enum {
 struct walk {
     struct code *code;
     struct go_map_layout layout;
-    struct label close;
+    struct label close; /* the walk is over */
+    struct label *unreadable, *impatient;
+    const struct go_map_search *search; /* NULL when entries are gathered */
+    struct label found;
 };
 
 static void add(struct walk *walk, uint8_t reg, uint64_t amount)
@@ -52,7 +56,7 @@ static void count_down(struct walk *walk, uint8_t counter, struct label *exhaust
 
 static void load(struct walk *walk, uint8_t reg, uint8_t base, uint64_t offset, uint32_t size)
 {
-    emit_load(walk->code, reg, in_register(base, offset), size, &walk->close);
+    emit_load(walk->code, reg, in_register(base, offset), size, walk->unreadable);
 }
 
 static void scan_group(struct walk *walk)
@@ -60,7 +64,7 @@ static void scan_group(struct walk *walk)
     struct code *code = walk->code;
     const struct go_map_layout *layout = &walk->layout;
     struct label cell = {0}, next = {0};
-    count_down(walk, PATIENCE, &walk->close);
+    count_down(walk, PATIENCE, walk->impatient);
     load(walk, CONTROL, GROUP, 0, GO_GROUP_ENTRIES);
     if (layout->swiss) {
         emit_calculation(code, VM_AND, CONTROL, CONTROL, immediate(SWISS_EMPTY_BITS));
@@ -71,8 +75,15 @@ static void scan_group(struct walk *walk)
     place_label(code, &cell);
     emit_calculation(code, VM_AND, SCRATCH, CONTROL, immediate(0xff));
     emit_branch(code, VM_JUMP_BELOW, SCRATCH, immediate(layout->swiss ? 1 : LEAST_CHAINED_HASH), &next);
-    emit_append(code, in_register(KEY, 0), layout->key->size, &walk->close);
-    emit_append(code, in_register(VALUE, 0), layout->value->size, &walk->close);
+    if (walk->search) {
+        struct label unequal = {0};
+        walk->search->compare(walk->search->context, KEY, &unequal);
+        emit_jump(code, &walk->found);
+        place_label(code, &unequal);
+    } else {
+        emit_append(code, in_register(KEY, 0), layout->key->size, &walk->close);
+        emit_append(code, in_register(VALUE, 0), layout->value->size, &walk->close);
+    }
     add(walk, WANTED, UINT64_MAX);
     emit_branch(code, VM_JUMP_EQUAL, WANTED, immediate(0), &walk->close);
     place_label(code, &next);
@@ -133,7 +144,7 @@ static void walk_swiss(struct walk *walk)
 
     place_label(code, &next_table);
     count_down(walk, TABLES_LEFT, &walk->close);
-    count_down(walk, PATIENCE, &walk->close);
+    count_down(walk, PATIENCE, walk->impatient);
     load(walk, SCRATCH, DIRECTORY, 0, 8);
     add(walk, DIRECTORY, 8);
     emit_branch(code, VM_JUMP_EQUAL, SCRATCH, in_register(LAST_TABLE, 0), &next_table);
@@ -147,6 +158,21 @@ static void walk_swiss(struct walk *walk)
     scan_group(walk);
     add(walk, GROUP, layout->group_size);
     emit_jump(code, &next_group);
+}
+
+uint8_t go_map_search(struct code *code, const struct go_map_search *search)
+{
+    struct walk walk = {code, *search->layout, .unreadable = search->unreadable, .impatient = search->too_large, .search = search};
+    emit_move(code, HEADER, in_register(search->header, 0));
+    emit_branch(code, VM_JUMP_EQUAL, HEADER, immediate(0), search->missing);
+    load(&walk, WANTED, HEADER, walk.layout.count, 8);
+    emit_branch(code, VM_JUMP_EQUAL, WANTED, immediate(0), search->missing);
+    emit_move(code, PATIENCE, immediate(SEARCHED_GROUPS));
+    (walk.layout.swiss ? walk_swiss : walk_chained)(&walk);
+    place_label(code, &walk.close);
+    emit_jump(code, search->missing);
+    place_label(code, &walk.found);
+    return VALUE;
 }
 
 static struct type *entry_type(struct types *types, const struct go_map_layout *layout)
@@ -167,6 +193,7 @@ void go_map_capture(struct routines *routines, struct type *map)
     struct types *types = &routines->module->module->types;
     struct walk walk = {.code = &routines->plan->code};
     struct code *code = walk.code;
+    walk.unreadable = walk.impatient = &walk.close;
     if (!go_map_layout_read(types, map, &walk.layout) ||
         walk.layout.key->size + walk.layout.value->size > LARGEST_ENTRY)
         return;

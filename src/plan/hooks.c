@@ -12,6 +12,7 @@ struct finder {
     struct hook_list *hooks;
     VEC(struct watched *) watched;
     struct table by_address;
+    const struct hook_options *options;
 };
 
 static void notice(struct finder *finder, const struct function *function, const char *what, const char *why)
@@ -27,7 +28,7 @@ static void watch(struct finder *finder, const struct function *function)
     struct arena *arena = &finder->plan->arena;
     struct watched *watched = arena_new(arena, struct watched);
     watched->signature = module_signature(finder->module, function);
-    if (!entry_site_choose(finder->module, function, watched->signature, &watched->entry))
+    if (!entry_site_choose(finder->module, function, watched->signature, finder->options->keeps_registers, &watched->entry))
         return notice(finder, function, "cannot trace", watched->entry.reason);
     watched->callee = arena_new(arena, struct callee);
     watched->callee->function = function;
@@ -66,6 +67,8 @@ static const char *fast_return_obstacle(struct finder *finder, const struct watc
     const struct symbolic *stack = &watched->entry.prologue.registers[REG_SP];
     if (finder->module->go)
         return "Go moves and scans its stacks";
+    if (finder->options->keeps_return_addresses)
+        return "call stacks are read";
     if (finder->planned->switches_stacks)
         return "the program switches stacks";
     if (watched->reentry_mark || stack->origin != REG_SP || stack->offset)
@@ -99,6 +102,11 @@ static void choose_fast_returns(struct finder *finder, const struct hook_options
 
 static void find_returns(struct finder *finder, const struct hook_options *options)
 {
+    size_t kept = 0;
+    vec_each (each, &finder->watched)
+        if (!options->only_returns_of || table_get(options->only_returns_of, (*each)->callee->function->symbol->address))
+            finder->watched.items[kept++] = *each;
+    finder->watched.count = kept;
     vec_each (each, &finder->watched)
         exits_find_bodies(finder->module, &finder->plan->arena, (*each)->callee);
     choose_fast_returns(finder, options);
@@ -137,7 +145,7 @@ static int by_site(const void *left, const void *right)
 void hooks_find(struct plan *plan, struct plan_module *module, const struct function_list *functions,
                 const struct hook_options *options, struct hook_list *out)
 {
-    struct finder finder = {.plan = plan, .planned = module, .module = module->module, .hooks = out};
+    struct finder finder = {.plan = plan, .planned = module, .module = module->module, .hooks = out, .options = options};
     vec_each (function, functions)
         watch(&finder, *function);
     vec_each (each, &finder.watched) {

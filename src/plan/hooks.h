@@ -12,8 +12,8 @@ struct watched {
     struct entry_site entry;
     bool fast_return;
     const char *slow_because;
-    uint32_t
-        reentry_mark; /* set by the hooks through which a call that is under way reaches the entry again */
+    void *question; /* for the handler */
+    uint32_t reentry_mark; /* set by the hooks through which a call that is under way reaches the entry again */
     uint32_t context_mark; /* carries the signature's context to the return */
 };
 
@@ -46,6 +46,9 @@ struct hook_list {
 
 struct hook_options {
     bool returns;
+    const struct table *only_returns_of; /* function addresses; NULL for all */
+    bool keeps_registers; /* every argument register is needed at an entry, whatever the signature says */
+    bool keeps_return_addresses; /* call stacks are read, so no return is fast */
     /* Asked at most once, and only if some function could use the fast return. NULL means no. */
     bool (*fast_return_works)(void *context);
     void *context;

@@ -41,22 +41,50 @@ struct plan_module *plan_add_module(struct plan *plan, struct module *module)
 {
     struct plan_module *added = arena_new(&plan->arena, struct plan_module);
     added->module = module;
-    added->switches_stacks =
-        image_mentions(module->image, "swapcontext setcontext makecontext jump_fcontext");
+    added->switches_stacks = module && image_mentions(module->image, "swapcontext setcontext makecontext jump_fcontext");
     vec_push(&plan->modules, added);
     return added;
 }
 
-const struct probe *plan_probe(struct plan *plan, const char *name)
+struct probe *plan_probe(struct plan *plan, const char *name)
 {
     struct probe *probe = table_get(&plan->probes_by_name, hash_string(name));
     if (probe && same(probe->name, name))
         return probe;
     probe = arena_new(&plan->arena, struct probe);
-    *probe = (struct probe){name, (uint32_t)plan->probes.count, 0};
+    *probe = (struct probe){.name = name, .index = (uint32_t)plan->probes.count};
+    probe->group = plan->grouped ? 1 + probe->index % (GROUP_LIMIT - 1) : 0;
+    plan->group_count = MAX(plan->group_count, probe->group + 1);
     vec_push(&plan->probes, probe);
     table_put(&plan->probes_by_name, hash_string(name), probe);
     return probe;
+}
+
+static uint32_t final_group(const struct plan *plan, uint32_t group)
+{
+    while (plan->joined_to[group])
+        group = plan->joined_to[group];
+    return group;
+}
+
+uint32_t plan_join_groups(struct plan *plan, uint32_t a, uint32_t b)
+{
+    a = final_group(plan, a);
+    b = final_group(plan, b);
+    if (a && b && a != b)
+        plan->joined_to[b] = (uint8_t)a;
+    return a ? a : b;
+}
+
+void plan_settle_groups(struct plan *plan)
+{
+    vec_each (probe, &plan->probes)
+        (*probe)->group = final_group(plan, (*probe)->group);
+    vec_each (site, &plan->kernel_sites)
+        site->group = final_group(plan, site->group);
+    vec_each (module, &plan->modules)
+        vec_each (site, &(*module)->sites)
+            site->group = final_group(plan, site->group);
 }
 
 uint32_t plan_add_action(struct plan *plan, struct action action)

@@ -47,6 +47,7 @@ struct probe {
     const char *name;
     uint32_t index;
     uint32_t group;
+    uint32_t counter; /* counts its hits, where not every hit makes a record; otherwise 0 */
 };
 
 /* Probes are switched on and off in groups. Group 0 is never switched off. */
@@ -77,7 +78,7 @@ struct script_map {
 
 /* One compiled function under a probe. */
 struct callee {
-    const struct probe *probe;
+    struct probe *probe;
     const struct function *function;
     bool returns_traced;
     bool reenters;                  /* by way of the functions that it jumps to */
@@ -96,6 +97,8 @@ enum action_kind {
     ACTION_TAIL_CALL, /* the same, without results */
     ACTION_PANIC,     /* ends every call below the record's frame */
     ACTION_UNWIND,
+    ACTION_HELD, /* `arguments` captured at an entry, and sent later, just before an effect that shows them */
+    ACTION_EFFECT,
 };
 
 /* The frame of a record that ends every call of its owner. */
@@ -106,11 +109,11 @@ struct action {
     enum action_kind kind;
     const struct plan_module *module;
     uint32_t fixed_size; /* of its records, up to the first chunk */
-    unsigned cost;       /* estimated nanoseconds for a hit */
     const struct callee *callee;
     const struct capture *arguments;
     const struct ending *endings;
     size_t ending_count;
+    const struct effect *effect; /* also in a call that shows expressions instead of arguments */
 };
 
 struct site {
@@ -131,7 +134,7 @@ struct kernel_site {
 };
 
 struct plan_module {
-    struct module *module;
+    struct module *module; /* NULL for the one that stands for code outside any file */
     VEC(struct site) sites;
     struct table stored_as; /* id of a large type -> its shortened form; id of a map -> its entry */
     bool switches_stacks;
@@ -146,6 +149,8 @@ struct plan {
     VEC(struct probe *) probes;
     VEC(struct plan_module *) modules;
     VEC(struct kernel_site) kernel_sites;
+    bool grouped; /* probes get groups of their own; if not, all are in group 0 */
+    uint8_t joined_to[GROUP_LIMIT];
     uint32_t group_count, counter_count;
     bool runs_scripts; /* uses the instructions from VM_DIVIDE on */
     bool runs_directly; /* has code that is run on request, with no probe */
@@ -158,7 +163,18 @@ void plan_init(struct plan *plan, struct capture_limits limits);
 void plan_free(struct plan *plan);
 /* The module must outlive the plan. */
 struct plan_module *plan_add_module(struct plan *plan, struct module *module);
-const struct probe *plan_probe(struct plan *plan, const char *name);
+struct probe *plan_probe(struct plan *plan, const char *name);
+/* Makes one group of two, of which either may be 0 for none, and returns it. */
+uint32_t plan_join_groups(struct plan *plan, uint32_t a, uint32_t b);
+/* Gives every site and probe its final group. Call it once all are added. */
+void plan_settle_groups(struct plan *plan);
+
+/* The bytes that a record may have. */
+static inline uint32_t plan_record_room(const struct plan *plan)
+{
+    return plan->machine_limits.record - plan->machine_limits.scratch;
+}
+
 uint32_t plan_add_action(struct plan *plan, struct action action);
 
 /* Values up to this size are read whole. Larger ones are read without the parts that the limits would cut. */

@@ -28,13 +28,16 @@ void record_begin(struct record_builder *builder, struct routines *routines, con
         emit_move(&plan->code, VM_BIAS, in_register(REG_IP, -site));
 }
 
-uint32_t record_end(struct record_builder *builder, uint8_t flags)
+void record_seal(struct record_builder *builder)
 {
-    struct code *code = &builder->routines->plan->code;
-    code->items[builder->begin].size = builder->size;
-    uint32_t address = emit(code, (struct vm_instruction){.operation = VM_EMIT, .flags = flags});
-    place_label(code, &builder->skipped);
-    return address;
+    builder->routines->plan->code.items[builder->begin].size = builder->size;
+    place_label(&builder->routines->plan->code, &builder->skipped);
+}
+
+void record_end(struct record_builder *builder, uint8_t flags)
+{
+    emit(&builder->routines->plan->code, (struct vm_instruction){.operation = VM_EMIT, .flags = flags});
+    record_seal(builder);
 }
 
 /* The first few words, if they are plain registers, go into the VM_BEGIN itself. */
@@ -135,7 +138,7 @@ static void copy_pieces(struct record_builder *builder, const struct location *l
 static void copy_root(struct record_builder *builder, const struct variable *variable, struct root *root)
 {
     const struct location *location = &variable->location;
-    const uint64_t size = variable->type->size, room = builder->routines->plan->machine_limits.record;
+    const uint64_t size = variable->type->size, room = plan_record_room(builder->routines->plan);
     const struct piece *only = location->count == 1 ? location->pieces : NULL;
     const bool is_large = size > LARGEST_ROOT;
     *root = (struct root){.name = variable->name,
@@ -192,7 +195,7 @@ void record_follow(struct record_builder *builder, const struct variables *varia
                    const struct capture *capture)
 {
     struct plan *plan = builder->routines->plan;
-    const uint32_t room = plan->machine_limits.record;
+    const uint32_t room = plan_record_room(plan);
     uint32_t waiting = 0;
     for (size_t i = 0; i < capture->count; i++)
         waiting += reaches_further(&capture->roots[i]);

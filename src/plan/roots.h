@@ -21,5 +21,6 @@ struct capture *record_copy(struct record_builder *builder, const struct variabl
 /* Captures what they point to. Generic ones take their types from the dictionary in VM_SAVED. */
 void record_follow(struct record_builder *builder, const struct variables *variables,
                    const struct capture *capture);
-/* Returns the address of the VM_EMIT. */
-uint32_t record_end(struct record_builder *builder, uint8_t flags);
+/* Ends the record without sending it. */
+void record_seal(struct record_builder *builder);
+void record_end(struct record_builder *builder, uint8_t flags);

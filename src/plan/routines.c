@@ -288,6 +288,11 @@ void routines_finish(struct routines *routines)
         write_cases(routines, &types);
         vec_free(&types);
     }
+    routines_free(routines);
+}
+
+void routines_free(struct routines *routines)
+{
     vec_free(&routines->dispatches);
     vec_free(&routines->unwritten);
     table_free(&routines->ranges);

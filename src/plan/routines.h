@@ -24,5 +24,7 @@ void routines_capture_generic(struct routines *routines, uint8_t type_register, 
                               uint32_t offset, struct label *known);
 /* Where the routine for a type will be, or NULL if it needs none. */
 struct label *routines_label(struct routines *routines, struct type *type);
+/* For code that is thrown away. */
+void routines_free(struct routines *routines);
 /* Writes the routines that the code so far needs, and frees `routines`. */
 void routines_finish(struct routines *routines);

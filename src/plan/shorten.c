@@ -119,6 +119,6 @@ static struct type *add_large(struct shortener *shortener, struct type *type, ui
 
 struct type *shorten(const struct plan *plan, struct types *types, struct type *type, struct ranges *ranges)
 {
-    struct shortener shortener = {plan, types, ranges, .most = plan->machine_limits.record / 3};
+    struct shortener shortener = {plan, types, ranges, .most = plan_record_room(plan) / 3};
     return add_large(&shortener, type, 0);
 }

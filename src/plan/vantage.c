@@ -63,6 +63,8 @@ struct operand vantage_compute(const struct vantage *vantage, struct code *code,
         return recovered(vantage, REG_SP, addend + RETURN_ADDRESS);
     case TERM_LOAD_BIAS:
         return in_register(VM_BIAS, addend);
+    case TERM_MACHINE:
+        return in_register(term->reg, addend);
     case TERM_SAVED:
         return in_register(VM_SAVED, addend);
     case TERM_LOAD:
