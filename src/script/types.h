@@ -4,6 +4,33 @@
 #include "binary/type.h"
 #include "script/syntax.h"
 
+enum {
+    STRUCT_COUNT_LIMIT = 256, /* in one script; it also bounds how deep they can lie in each other */
+    FIELD_DIMENSION_LIMIT = 4,
+};
+
+struct field_definition {
+    const char *name; /* NULL for an anonymous struct or union, and for padding bits */
+    const struct node *type;
+    uint64_t dimensions[FIELD_DIMENSION_LIMIT]; /* outermost first */
+    unsigned dimension_count;
+    bool is_bit_field;
+    uint64_t bits;
+    const struct field_definition *next;
+};
+
+/* A struct, union or enum that a script defines. */
+struct struct_definition {
+    const char *name; /* with its keyword: "struct point" */
+    struct span span;
+    bool packed;
+    const struct field_definition *fields;
+    const struct struct_definition *next;
+};
+
+/* Whether `name` is one of the integer types that need no definition, such as "uint8" or "size_t". */
+bool is_integer_type_name(const char *name);
+
 struct type_scope {
     struct types *types; /* where new types are added; it has no debug data */
     const struct struct_definition *structs;
