@@ -1,0 +1,347 @@
+/* Only executable mappings are kept: one of them says where all of its file was loaded. A mapping stays until
+ * another covers it, even after an unmap or an exec, since addresses are often named long after they were
+ * seen. */
+#include "target/spaces.h"
+
+#include "base/clock.h"
+#include "base/match.h"
+#include "target/mapped_file.h"
+#include "target/mapping_feed.h"
+#include "target/unwind.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <sys/stat.h>
+
+/* An address in no mapping sends glim back to /proc, but no more often than this. */
+#define RELIST_INTERVAL (50 * MILLISECOND)
+
+struct mapping {
+    uint64_t start, end, offset;
+    struct mapped_file *file; /* NULL for anonymous memory */
+    uint64_t serial;          /* higher for a later one */
+    bool sought;              /* the file was looked for through this mapping */
+};
+
+struct mappings {
+    VEC_FIELDS(struct mapping);
+};
+
+struct space {
+    pid_t pid;
+    struct mappings mappings; /* by address, without overlaps */
+    uint64_t listed_at;
+    bool watched;
+};
+
+struct spaces {
+    struct arena arena;
+    struct table by_pid, files;
+    struct mapping_feed feed;
+    uint64_t serial;
+};
+
+struct spaces *spaces_new(void)
+{
+    return allocate_zeroed(1, sizeof(struct spaces));
+}
+
+void spaces_free(struct spaces *spaces)
+{
+    if (!spaces)
+        return;
+    mapping_feed_close(&spaces->feed);
+    size_t cursor = 0;
+    for (struct space *space; (space = table_next(&spaces->by_pid, &cursor));)
+        vec_free(&space->mappings);
+    cursor = 0;
+    for (struct mapped_file *file; (file = table_next(&spaces->files, &cursor));)
+        mapped_file_close(file);
+    table_free(&spaces->files);
+    table_free(&spaces->by_pid);
+    arena_free(&spaces->arena);
+    free(spaces);
+}
+
+static struct space *space_of(struct spaces *spaces, pid_t pid)
+{
+    struct space *space = table_get(&spaces->by_pid, (uint64_t)pid);
+    if (!space) {
+        space = arena_new(&spaces->arena, struct space);
+        space->pid = pid;
+        table_put(&spaces->by_pid, (uint64_t)pid, space);
+    }
+    return space;
+}
+
+static struct mapped_file *file_of(struct spaces *spaces, const struct mapping_news *news)
+{
+    if (!news->inode && !same(news->path, "[vdso]"))
+        return NULL;
+    uint64_t key = hash_string(news->path) ^ news->inode ^ news->device << 32;
+    struct mapped_file *file = table_get(&spaces->files, key);
+    if (!file) {
+        file = arena_new(&spaces->arena, struct mapped_file);
+        file->path = arena_string(&spaces->arena, news->path, strlen(news->path));
+        file->inode = news->inode;
+        file->fd = -1;
+        table_put(&spaces->files, key, file);
+    }
+    return file;
+}
+
+/* The index of the first mapping that ends after the address. */
+static size_t index_from(const struct mappings *mappings, uint64_t address)
+{
+    size_t first = 0;
+    for (size_t end = mappings->count; first < end;) {
+        size_t middle = first + (end - first) / 2;
+        if (mappings->items[middle].end <= address)
+            first = middle + 1;
+        else
+            end = middle;
+    }
+    return first;
+}
+
+static struct mapping *mapping_at(const struct space *space, uint64_t address)
+{
+    size_t index = index_from(&space->mappings, address);
+    bool inside = index < space->mappings.count && space->mappings.items[index].start <= address;
+    return inside ? &space->mappings.items[index] : NULL;
+}
+
+/* Cuts back whatever the new mapping covers. */
+static void overlay(struct mappings *mappings, const struct mapping *added)
+{
+    struct mappings merged = {0};
+    vec_each (old, mappings)
+        if (old->start < added->start)
+            vec_push(&merged, *old)->end = MIN(old->end, added->start);
+    vec_push(&merged, *added);
+    vec_each (old, mappings) {
+        if (old->end > added->end) {
+            struct mapping *rest = vec_push(&merged, *old);
+            rest->start = MAX(old->start, added->end);
+            rest->offset += rest->start - old->start;
+        }
+    }
+    vec_free(mappings);
+    *mappings = merged;
+}
+
+static void take_news(void *context, const struct mapping_news *news)
+{
+    struct spaces *spaces = context;
+    struct space *space = space_of(spaces, news->pid);
+    if (news->parent) {
+        const struct space *parent = space_of(spaces, news->parent);
+        space->watched = true;
+        space->mappings.count = 0;
+        vec_each (mapping, &parent->mappings)
+            vec_push(&space->mappings, *mapping);
+        return;
+    }
+    struct mapping added = {news->start,           news->end,        news->offset,
+                            file_of(spaces, news), ++spaces->serial, false};
+    if (added.file && space->watched)
+        mapped_file_open(added.file, space->pid, added.start, added.end);
+    struct mapping *known = mapping_at(space, added.start);
+    if (known && known->start == added.start && known->end == added.end)
+        *known = added;
+    else
+        overlay(&space->mappings, &added);
+}
+
+void spaces_update(struct spaces *spaces)
+{
+    mapping_feed_drain(&spaces->feed, take_news, spaces);
+}
+
+static void list(struct spaces *spaces, struct space *space)
+{
+    spaces_update(spaces);
+    mapping_feed_list(space->pid, take_news, spaces);
+    space->listed_at = monotonic_now();
+}
+
+void spaces_watch(struct spaces *spaces, pid_t pid)
+{
+    spaces_update(spaces);
+    struct space *space = space_of(spaces, pid);
+    if (!space->watched)
+        mapping_feed_follow(&spaces->feed, pid);
+    space->watched = true;
+    list(spaces, space);
+}
+
+static void refresh(struct spaces *spaces, struct space *space)
+{
+    if (!space->listed_at || monotonic_now() - space->listed_at >= RELIST_INTERVAL)
+        list(spaces, space);
+    else
+        spaces_update(spaces);
+}
+
+/* The result is valid until mappings are next taken in. */
+static struct mapping *find_code(struct spaces *spaces, struct space *space, uint64_t address)
+{
+    struct mapping *mapping = mapping_at(space, address);
+    if (mapping)
+        return mapping;
+    refresh(spaces, space);
+    return mapping_at(space, address);
+}
+
+/* Turns an address of the process into one of the mapping's file. False if that cannot be read. */
+static bool link_address(const struct space *space, struct mapping *mapping, uint64_t address,
+                         uint64_t *linked)
+{
+    if (!mapping->file)
+        return false;
+    if (!mapping->sought)
+        mapped_file_open(mapping->file, space->pid, mapping->start, mapping->end);
+    mapping->sought = true;
+    const struct image *image = mapped_file_image(mapping->file);
+    if (!image)
+        return false;
+    vec_each (segment, &image->segments) {
+        if (segment->executable && segment->offset < mapping->offset + (mapping->end - mapping->start) &&
+            mapping->offset < segment->offset + segment->size) {
+            *linked = address - mapping->start + mapping->offset - segment->offset + segment->address;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A file's data lies next to its code, on either side. */
+static const char *symbol_near(const struct space *space, uint64_t address, uint64_t *offset)
+{
+    size_t next = index_from(&space->mappings, address);
+    size_t first = next && !mapping_at(space, address) ? next - 1 : next;
+    for (size_t i = first; i <= next && i < space->mappings.count; i++) {
+        struct mapping *mapping = &space->mappings.items[i];
+        uint64_t linked;
+        const struct symbol *symbol =
+            link_address(space, mapping, address, &linked) ? mapped_file_symbol(mapping->file, linked) : NULL;
+        if (symbol) {
+            *offset = linked - symbol->address;
+            return symbol->name;
+        }
+    }
+    return NULL;
+}
+
+const char *spaces_symbol(struct spaces *spaces, pid_t pid, uint64_t address, uint64_t *offset)
+{
+    spaces_update(spaces);
+    struct space *space = space_of(spaces, pid);
+    if (!mapping_at(space, address))
+        refresh(spaces, space);
+    return symbol_near(space, address, offset);
+}
+
+/* "libc" stands for libc.so.6 and libc-2.31.so, but not for libcap.so or libc-client.so. */
+static bool stands_for(const char *name, const char *file_name)
+{
+    if (!starts_with(file_name, name))
+        return false;
+    const char *rest = file_name + strlen(name);
+    return !*rest || starts_with(rest, ".so") || (*rest == '.' && strstr(name, ".so")) ||
+           (*rest == '-' && isdigit((uint8_t)rest[1]) && strstr(rest, ".so"));
+}
+
+static const char *mapped_library(struct spaces *spaces, pid_t pid, const char *name)
+{
+    struct space *space = space_of(spaces, pid);
+    list(spaces, space);
+    const struct mapping *latest = NULL;
+    vec_each (mapping, &space->mappings) {
+        const char *slash = mapping->file ? strrchr(mapping->file->path, '/') : NULL;
+        if (slash && stands_for(name, slash + 1) && (!latest || mapping->serial > latest->serial))
+            latest = mapping;
+    }
+    if (!latest)
+        return NULL;
+    const char *path = latest->file->path,
+               *rooted = arena_format(&spaces->arena, "/proc/%d/root%s", pid, path);
+    struct stat ours, theirs;
+    bool differs = stat(rooted, &theirs) == 0 &&
+                   (stat(path, &ours) != 0 || ours.st_dev != theirs.st_dev || ours.st_ino != theirs.st_ino);
+    return differs ? rooted : path;
+}
+
+/* The highest version wins. That also passes over libc.so, which is a linker script. */
+static const char *library_in(struct spaces *spaces, const char *folder, const char *name)
+{
+    DIR *entries = opendir(folder);
+    if (!entries)
+        return NULL;
+    const char *best = NULL;
+    for (const struct dirent *entry; (entry = readdir(entries));) {
+        if (!stands_for(name, entry->d_name) || !strstr(entry->d_name, ".so"))
+            continue;
+        const char *path = arena_format(&spaces->arena, "%s/%s", folder, entry->d_name);
+        if (!best || strverscmp(path, best) > 0)
+            best = path;
+    }
+    closedir(entries);
+    return best;
+}
+
+const char *spaces_find_library(struct spaces *spaces, pid_t pid, const char *name)
+{
+    static const char *const folders[] = {
+        "/usr/lib/x86_64-linux-gnu",
+        "/lib/x86_64-linux-gnu",
+        "/usr/lib64",
+        "/lib64",
+        "/usr/lib",
+        "/lib",
+        "/usr/local/lib",
+    };
+    const char *path = pid ? mapped_library(spaces, pid, name) : NULL;
+    for (size_t i = 0; !path && i < COUNT_OF(folders); i++)
+        path = library_in(spaces, folders[i], name);
+    return path;
+}
+
+static const struct frame_rule *rule_at(const struct space *space, struct mapping *mapping, uint64_t address,
+                                        bool in_call)
+{
+    uint64_t linked;
+    if (!mapping || !link_address(space, mapping, address, &linked))
+        return frame_rule_by_pointer();
+    return frame_rules_at(&mapping->file->frames, linked, in_call);
+}
+
+size_t spaces_unwind(struct spaces *spaces, const struct stack_sample *sample, uint64_t *addresses,
+                     size_t most, bool *complete)
+{
+    spaces_update(spaces);
+    struct space *space = space_of(spaces, sample->pid);
+    struct unwind_frame frame = {0};
+    memcpy(frame.registers, sample->registers, sizeof frame.registers);
+    *complete = false;
+    size_t count = 0;
+    for (bool in_call = false; count < most;) {
+        /* A call can be the last instruction of its function, so the return address may belong to the next.
+         */
+        uint64_t address = frame.registers[REG_IP] - in_call;
+        struct mapping *mapping = find_code(spaces, space, address);
+        if (!mapping && count && space->mappings.count)
+            break; /* not a return address */
+        addresses[count++] = frame.registers[REG_IP];
+        const struct frame_rule *rule = rule_at(space, mapping, address, in_call);
+        *complete = rule->kind == FRAME_OUTERMOST ||
+                    (rule->kind == FRAME_GUESSED && !frame.registers[RBP] && !(frame.lost & REG_BIT(RBP)));
+        if (*complete || rule->kind == FRAME_SWITCHED || !unwind_step(sample, rule, &frame))
+            break;
+        *complete = !frame.registers[REG_IP];
+        if (*complete)
+            break;
+        in_call = rule->kind != FRAME_SIGNAL;
+    }
+    return count;
+}
