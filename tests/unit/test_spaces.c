@@ -25,6 +25,7 @@ enum {
 static struct spaces *spaces;
 static uint64_t stack_top;
 static size_t steps, wrong_steps, vdso_steps;
+static volatile sig_atomic_t stepping;
 
 static uint64_t top_of_stack(void)
 {
@@ -99,14 +100,9 @@ static void on_step(__attribute__((unused)) int number, __attribute__((unused)) 
     steps++;
     wrong_steps += !through_signal_frame || !agrees_with_backtrace(context, 0);
     Dl_info place;
-    void *address = (void *)((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
-    vdso_steps += dladdr(address, &place) && strstr(place.dli_fname, "vdso");
-}
-
-static __attribute__((noinline)) void set_stepping(bool on)
-{
-    uint64_t flags = __builtin_ia32_readeflags_u64();
-    __builtin_ia32_writeeflags_u64(on ? flags | TRAP_FLAG : flags & ~(uint64_t)TRAP_FLAG);
+    greg_t *saved = ((ucontext_t *)context)->uc_mcontext.gregs;
+    saved[REG_EFL] = stepping ? saved[REG_EFL] | TRAP_FLAG : saved[REG_EFL] & ~TRAP_FLAG;
+    vdso_steps += dladdr((void *)saved[REG_RIP], &place) && strstr(place.dli_fname, "vdso");
 }
 
 /* Stepping stops in prologues, epilogues, the PLT and the vdso. */
@@ -117,10 +113,11 @@ TEST(stacks_are_right_at_every_instruction)
     struct sigaction action = {.sa_sigaction = on_step, .sa_flags = SA_SIGINFO}, before;
     struct timespec resolution;
     sigaction(SIGTRAP, &action, &before);
-    set_stepping(true);
+    stepping = true;
+    kill(getpid(), SIGTRAP);
     clock_getres(CLOCK_MONOTONIC, &resolution);
     long parsed = strtol("1234", NULL, 10);
-    set_stepping(false);
+    stepping = false;
     sigaction(SIGTRAP, &before, NULL);
     assert_int_equal(parsed, 1234);
     assert_true(steps > 50);
@@ -182,7 +179,7 @@ TEST(functions_variables_and_libraries_have_names)
 
 TEST(a_watched_process_is_known_after_its_exit)
 {
-    int gate[2], report[2];
+    int gate[2] = {0}, report[2] = {0};
     assert_true(pipe(gate) == 0 && pipe(report) == 0);
     pid_t child = fork();
     uint64_t address = 0, offset;
