@@ -5,6 +5,7 @@
 #include "base/match.h"
 #include "engine/bpf/bpf_engine.h"
 #include "engine/bpf/diagnose.h"
+#include "engine/bpf/sites.h"
 #include "run/prepare.h"
 
 #include <errno.h>
@@ -18,9 +19,11 @@ static bool run_probed(const struct plan *plan, struct process *process, struct 
         return diagnose_refusal("load a BPF program", errno, error);
     sigset_t mask;
     sigemptyset(&mask);
-    return process_start(process, &mask, error) &&
-           bpf_attach_sites(&links, program, plan->modules.items[0], process->pid, error) &&
-           process_release(process, error) && process_wait(process, -1);
+    bool ok = process_start(process, &mask, error);
+    for (uint32_t group = 0; ok && group < plan->group_count; group++)
+        ok = sites_attach(&links, program,
+                          (struct site_choice){plan->modules.items[0], group, 0, process->pid}, error);
+    return ok && process_release(process, error) && process_wait(process, -1);
 }
 
 int main(int argc, char **argv)

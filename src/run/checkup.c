@@ -2,6 +2,7 @@
 
 #include "engine/bpf/bpf_engine.h"
 #include "engine/bpf/diagnose.h"
+#include "engine/bpf/kernel_probes.h"
 #include "engine/bpf/self_test.h"
 
 #include <errno.h>
@@ -36,6 +37,7 @@ static void check_machine(struct checkup *checkup)
     struct plan plan;
     struct error error = {""};
     plan_init(&plan, DEFAULT_CAPTURE_LIMITS);
+    plan.runs_scripts = true;
     struct engine *engine = bpf_engine_new();
     report(checkup, REQUIRED, "glim's program: sleepable uprobes, bpf_loop, cookies and a ring buffer",
            engine->operations->load(engine, &plan, &error), error.text);
@@ -55,6 +57,12 @@ static void check_probes(struct checkup *checkup, struct links *links)
            "each probe is placed and removed on its own, which is slow for hundreds; Linux 6.10 has them");
     report(checkup, USEFUL, "uretprobes under seccomp", outcome == SELF_TEST_PASSED,
            "they kill a filtered process here, so C returns take the slower way; Linux 6.14 fixes that");
+}
+
+static void check_kernel_probe(struct checkup *checkup, const char *feature, enum kernel_probe kind)
+{
+    struct error error = {""};
+    report(checkup, USEFUL, feature, kernel_probes_offered(kind, &error), error.text);
 }
 
 bool checkup_run(struct text *out)
@@ -80,6 +88,9 @@ bool checkup_run(struct text *out)
         if (has_btf)
             check_machine(&checkup);
         check_probes(&checkup, &links);
+        check_kernel_probe(&checkup, "tracepoints", KERNEL_TRACEPOINT);
+        check_kernel_probe(&checkup, "kprobes", KERNEL_KPROBE);
+        check_kernel_probe(&checkup, "fentry", KERNEL_FENTRY);
     }
     links_close(&links);
     return checkup.healthy;

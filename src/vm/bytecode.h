@@ -218,6 +218,7 @@ enum {
     VM_PATIENCE = 1 << 16,
     /* The steps that the rest of a hit may take. */
     VM_STEP_LIMIT = 1 << 18,
+    VM_ROUND_LIMIT = VM_STEP_LIMIT / VM_ROUND + 1, /* the last one only counts the hit as unfinished */
 };
 
 /* Numbers the ranges of a histogram that splits each power of two into 2^bits. */

@@ -41,11 +41,33 @@ static const char *const forms[] = {
     [VM_CLOSE] = "close the chunk%R",
     [VM_EACH] = "take %N of %S bytes from [%O]%R",
     [VM_RETURN] = "return",
+    [VM_DIVIDE] = "%A = %G%B / (%X)%E",
+    [VM_REMAINDER] = "%A = %G%B mod (%X)%E",
+    [VM_LESS] = "%A = %G%B < %X",
+    [VM_BUCKET] = "%A = the bucket of %X",
+    [VM_BUILTIN] = "%A = %U",
+    [VM_COMMAND] = "record[%O] = the thread's name",
+    [VM_USER_REGISTERS] = "record[%O] = the user registers%E",
+    [VM_KERNEL_STACK] = "record[%O] = %S bytes of kernel stack",
+    [VM_LOAD_KERNEL] = "%A = %S bytes at %X, in either space%E",
+    [VM_READ] = "record[%O] = %B bytes at %X, padded to %S%E",
+    [VM_READ_STRING] = "record[%O] = a string of at most %B bytes at %X, padded to %S; %A = its length%E",
+    [VM_GET_AT] = "%A = record[%X]",
+    [VM_MOVE] = "record[%O] = %S bytes of %M",
+    [VM_COUNT] = "add to counter %O%T",
+    [VM_MAP_LOAD] = "record[%N] = %K%E",
+    [VM_MAP_STORE] = "%K = record[%N]%E",
+    [VM_MAP_DELETE] = "delete %K",
+    [VM_MAP_TALLY] = "tally %C in %K%E",
+    [VM_STASH] = "stash record[%P%O] as %X%E",
+    [VM_UNSTASH] = "record[%P%O] = take stash %X%E",
+    [VM_RESUME] = "resume a record of %X bytes",
+    [VM_LOSE] = "count a lost event",
 };
 
 static void write_register(struct text *out, const struct arch *arch, uint8_t number)
 {
-    static const char *const own[] = {"0", "owner", "frame", "bias", "saved"};
+    static const char *const own[] = {"0", "owner", "frame", "bias", "saved", "since", "context"};
     if (number < REG_COUNT)
         text_add(out, arch->register_name(number));
     else if (number >= VM_ZERO && number < VM_FIRST_TEMPORARY)
@@ -77,11 +99,49 @@ static void write_summand(struct text *out, const struct arch *arch, const struc
     text_add(out, " + ");
 }
 
+static void write_builtin(struct text *out, uint32_t which)
+{
+    static const char *const names[] = {
+        [VM_BUILTIN_TIME] = "the time",
+        [VM_BUILTIN_BOOT_TIME] = "the time since boot",
+        [VM_BUILTIN_PID] = "pid",
+        [VM_BUILTIN_TID] = "tid",
+        [VM_BUILTIN_UID] = "uid",
+        [VM_BUILTIN_GID] = "gid",
+        [VM_BUILTIN_CPU] = "cpu",
+        [VM_BUILTIN_CGROUP] = "cgroup",
+        [VM_BUILTIN_TASK] = "the task",
+        [VM_BUILTIN_RANDOM] = "a random number",
+        [VM_BUILTIN_RECORD_SIZE] = "the record's size",
+    };
+    text_add(out, which < COUNT_OF(names) ? names[which] : "?");
+}
+
+static void write_map_entry(struct text *out, const struct arch *arch,
+                            const struct vm_instruction *instruction)
+{
+    text_format(out, "map %u at key record[%u]", instruction->tag, instruction->offset);
+    if (instruction->b == VM_ZERO)
+        return;
+    text_add(out, ", bucket ");
+    write_register(out, arch, instruction->b);
+}
+
 static void write_field(struct text *out, const struct arch *arch, const struct vm_instruction *instruction,
                         char field)
 {
     if (field == 'A' || field == 'B')
         write_register(out, arch, field == 'A' ? instruction->a : instruction->b);
+    else if (field == 'C')
+        write_register(out, arch, instruction->c);
+    else if (field == 'G')
+        text_add(out, instruction->flags & VM_SIGNED ? "(signed)" : "");
+    else if (field == 'U')
+        write_builtin(out, instruction->offset);
+    else if (field == 'K')
+        write_map_entry(out, arch, instruction);
+    else if (field == 'M')
+        text_format(out, instruction->count ? "record[%u]" : "zeros", instruction->count);
     else if (field == 'P')
         write_summand(out, arch, instruction);
     else if (field == 'X')
@@ -93,6 +153,7 @@ static void write_field(struct text *out, const struct arch *arch, const struct 
     else if (instruction->target)
         text_format(out, "%s %u",
                     field == 'J'   ? " go to"
+                    : field == 'T' ? ", and go to"
                     : field == 'E' ? ", or go to"
                                    : ", and run",
                     instruction->target);

@@ -4,251 +4,11 @@
  * memory, and every index clamped right where it is used. The planner never makes an index that a clamp
  * changes.
  *
- * The file that includes this one defines the host_ functions declared below. */
+ * The file that includes this one defines the host_ functions of host.h. */
 #pragma once
 
-#include "vm/state.h"
-
-#define VM_INLINE static inline __attribute__((always_inline))
-
-struct vm_host;
-
-VM_INLINE struct vm_limits host_limits(const struct vm_host *host);
-VM_INLINE const struct vm_instruction *host_fetch(struct vm_host *host, uint32_t pc);
-/* These two clamp `size` to `most`. */
-VM_INLINE bool host_read(struct vm_host *host, void *to, uint64_t size, uint64_t most, uint64_t address);
-/* Copies at most `size` bytes, the last a NUL, and returns how many; or a negative number. */
-VM_INLINE long host_read_string(struct vm_host *host, void *to, uint64_t size, uint64_t most,
-                                uint64_t address);
-VM_INLINE uint64_t host_thread_pointer(struct vm_host *host);
-/* Differs between any two live threads; the process is in the upper half. */
-VM_INLINE uint64_t host_thread(struct vm_host *host);
-VM_INLINE void host_mark(struct vm_host *host, const struct vm_mark_key *key, uint64_t value);
-VM_INLINE bool host_take(struct vm_host *host, const struct vm_mark_key *key, uint64_t *value);
-/* False if only the instructions before VM_DIVIDE occur. */
-VM_INLINE bool host_runs_scripts(const struct vm_host *host);
-/* Fills in the time and the thread. */
-VM_INLINE void host_stamp(struct vm_host *host, struct vm_record *record);
-VM_INLINE bool host_send(struct vm_host *host, void *record, uint32_t size);
-VM_INLINE uint64_t host_lost(struct vm_host *host);
-VM_INLINE void host_count_loss(struct vm_host *host);
-
-/* One asm block, so that the compiler cannot separate the test from the value that the verifier then sees. */
-VM_INLINE uint64_t vm_clamp(uint64_t value, uint64_t most)
-{
-#ifdef __bpf__
-    asm volatile("if %0 <= %1 goto +1\n%0 = %1" : "+r"(value) : "r"(most));
-    return value;
-#else
-    return value <= most ? value : most;
-#endif
-}
-
-VM_INLINE uint64_t *vm_register(struct vm *vm, uint8_t number)
-{
-    return &vm->registers[number & (VM_REGISTERS - 1)];
-}
-
-VM_INLINE uint8_t *vm_at(struct vm *vm, const struct vm_host *host, uint32_t offset)
-{
-    return vm->record + vm_clamp(offset, host_limits(host).record);
-}
-
-typedef uint64_t vm_unaligned_word __attribute__((aligned(1), may_alias));
-#ifdef __bpf__
-/* clang would split an unaligned access into bytes; the CPUs that glim runs on need no alignment. */
-#define VM_WORD(pointer) (*(uint64_t *)(pointer))
-#else
-#define VM_WORD(pointer) (*(vm_unaligned_word *)(pointer))
-#endif
-
-VM_INLINE uint32_t vm_whole_words(uint32_t size)
-{
-    return (size + 7) & ~7U;
-}
-
-VM_INLINE bool vm_read(struct vm *vm, struct vm_host *host, uint32_t offset, uint32_t size, uint64_t address)
-{
-    return host_read(host, vm_at(vm, host, offset), size, host_limits(host).read, address);
-}
-
-/* The bytes that a new chunk can hold; negative if there is no room even for an empty one. */
-VM_INLINE int32_t vm_room(const struct vm *vm)
-{
-    return (int32_t)(vm->limit - vm->used - (uint32_t)sizeof(struct vm_chunk));
-}
-
-VM_INLINE uint32_t vm_next_data(const struct vm *vm)
-{
-    return vm->used + (uint32_t)sizeof(struct vm_chunk);
-}
-
-VM_INLINE void vm_add_chunk(struct vm *vm, struct vm_host *host, struct vm_chunk chunk)
-{
-    *(struct vm_chunk *)vm_at(vm, host, vm->used) = chunk;
-    vm->used = vm_next_data(vm) + vm_whole_words(chunk.size);
-}
-
-VM_INLINE void vm_enter(struct vm *vm, uint32_t routine, uint32_t base, uint32_t count, uint32_t stride,
-                        uint32_t flags)
-{
-    if (!routine || !count || vm->level >= VM_STACK || vm->hurried)
-        return;
-    vm->calls[vm_clamp(vm->level++, VM_STACK - 1)] =
-        (struct vm_call){vm->pc, vm->base, vm->depth, routine, count, stride};
-    vm->pc = routine;
-    vm->base = base;
-    vm->depth += flags & VM_COSTS_DEPTH;
-}
-
-VM_INLINE void vm_leave(struct vm *vm)
-{
-    struct vm_call *call = &vm->calls[vm_clamp(vm->level - 1, VM_STACK - 1)];
-    if (--call->left) {
-        vm->base += call->stride;
-        vm->pc = call->routine;
-        return;
-    }
-    vm->pc = call->pc;
-    vm->base = call->base;
-    vm->depth = call->depth;
-    vm->level--;
-}
-
-/* Leaves every routine, and lets the record grow no more. A chunk that was open is not sent. */
-VM_INLINE void vm_hurry(struct vm *vm)
-{
-    vm->hurried = true;
-    vm->limit = vm->next_case = 0;
-    if (vm->level) {
-        vm->level = vm->calls[0].left = 1;
-        vm_leave(vm);
-    }
-}
-
-VM_INLINE bool vm_too_deep(const struct vm *vm, const struct vm_host *host, uint32_t flags)
-{
-    return flags & VM_COSTS_DEPTH && vm->depth >= host_limits(host).depth;
-}
-
-/* Captures `count` values as `how` describes them, which the word at `from` points to. */
-VM_INLINE void vm_fetch(struct vm *vm, struct vm_host *host, const struct vm_instruction *how, uint32_t from,
-                        uint32_t count, uint32_t flags)
-{
-    uint64_t address = VM_WORD(vm_at(vm, host, from));
-    int32_t room = vm_room(vm);
-    if (!address || room < 0 || vm_too_deep(vm, host, flags))
-        return;
-    uint32_t each = how->size, data = vm_next_data(vm);
-    if (count * each > (uint32_t)room)
-        count = (uint32_t)room / each;
-    if (!count)
-        return;
-    bool read = vm_read(vm, host, data, count * each, address);
-    vm_add_chunk(vm, host,
-                 (struct vm_chunk){from, how->tag, read ? count * each : 0,
-                                   read ? VM_CHUNK_DATA : VM_CHUNK_UNREADABLE});
-    if (read)
-        vm_enter(vm, how->target, data, count, each, flags);
-}
-
-VM_INLINE void vm_fetch_string(struct vm *vm, struct vm_host *host, const struct vm_instruction *how,
-                               uint32_t from)
-{
-    uint64_t address = VM_WORD(vm_at(vm, host, from)), size = how->size;
-    int32_t room = vm_room(vm);
-    if (!address || room < (int32_t)sizeof address)
-        return;
-    struct vm_chunk chunk = {from, how->tag, sizeof address, VM_CHUNK_CONSTANT};
-    if (address - vm->registers[VM_BIAS] - how->target < how->count) {
-        VM_WORD(vm_at(vm, host, vm_next_data(vm))) = address - vm->registers[VM_BIAS];
-    } else if (how->operation == VM_STRING) {
-        uint64_t length = VM_WORD(vm_at(vm, host, from + 8));
-        size = length < size ? length : size;
-        chunk.size = size < (uint32_t)room ? (uint32_t)size : (uint32_t)room;
-        chunk.kind =
-            vm_read(vm, host, vm_next_data(vm), chunk.size, address) ? VM_CHUNK_DATA : VM_CHUNK_UNREADABLE;
-    } else {
-        if (size > (uint32_t)room)
-            return;
-        long copied =
-            host_read_string(host, vm_at(vm, host, vm_next_data(vm)), size, host_limits(host).read, address);
-        chunk.size = (uint32_t)copied - 1;
-        chunk.kind = copied > 0 ? VM_CHUNK_DATA : VM_CHUNK_UNREADABLE;
-    }
-    chunk.size = chunk.kind == VM_CHUNK_UNREADABLE ? 0 : chunk.size;
-    vm_add_chunk(vm, host, chunk);
-}
-
-/* Takes one step of the search for a type's case. Until that ends, the instruction runs again. */
-VM_INLINE void vm_dynamic(struct vm *vm, struct vm_host *host, const struct vm_instruction *instruction,
-                          uint32_t from)
-{
-    uint64_t type = *vm_register(vm, instruction->b) - vm->registers[VM_BIAS];
-    uint32_t index =
-        vm->next_case ? vm->next_case : instruction->target + vm_case_of((uint32_t)type, instruction->count);
-    vm->next_case = 0;
-    const struct vm_instruction *found = host_fetch(host, index);
-    if (!found || vm_room(vm) < (int32_t)sizeof type)
-        return;
-    bool in_place = instruction->flags & VM_IN_PLACE;
-    if (found->offset == type && found->tag && (!in_place || found->size == instruction->size)) {
-        vm_add_chunk(vm, host, (struct vm_chunk){from - in_place, found->tag, 0, VM_CHUNK_TYPE});
-        if (in_place)
-            vm_enter(vm, found->target, from, 1, 0, 0);
-        else if (found->flags & VM_IN_PLACE)
-            vm_enter(vm, found->target, from + 8, 1, 0, 0);
-        else
-            vm_fetch(vm, host, found, from + 8, 1, 0);
-    } else if (found->count) {
-        vm->next_case = found->count;
-        vm->pc--;
-    } else if (in_place) {
-        vm->pc++;
-    } else {
-        VM_WORD(vm_at(vm, host, vm_next_data(vm))) = type;
-        vm_add_chunk(vm, host, (struct vm_chunk){from, 0, sizeof type, VM_CHUNK_UNKNOWN_TYPE});
-    }
-}
-
-/* An open chunk is built beyond `used`, so that it counts only once it is closed. */
-VM_INLINE bool vm_open(struct vm *vm, struct vm_host *host, const struct vm_instruction *instruction,
-                       uint32_t from)
-{
-    if (vm_room(vm) < (int32_t)(instruction->size + 8) || vm_too_deep(vm, host, instruction->flags))
-        return false;
-    *(struct vm_chunk *)vm_at(vm, host, vm->used) = (struct vm_chunk){.from = from, .tag = instruction->tag};
-    VM_WORD(vm_at(vm, host, vm_next_data(vm))) = *vm_register(vm, instruction->b);
-    vm->open_chunk = instruction->flags & VM_COUNTED ? 8 : 0;
-    return true;
-}
-
-VM_INLINE bool vm_append(struct vm *vm, struct vm_host *host, uint32_t size, uint64_t address)
-{
-    if (vm_room(vm) < (int32_t)(vm->open_chunk + size) ||
-        !vm_read(vm, host, vm_next_data(vm) + vm->open_chunk, size, address))
-        return false;
-    vm->open_chunk += vm_whole_words(size);
-    return true;
-}
-
-VM_INLINE void vm_close(struct vm *vm, struct vm_host *host, const struct vm_instruction *instruction)
-{
-    struct vm_chunk chunk = *(struct vm_chunk *)vm_at(vm, host, vm->used);
-    uint32_t skipped = instruction->flags & VM_COUNTED ? 8 : 0, data = vm_next_data(vm) + skipped;
-    uint32_t count = instruction->size ? (vm->open_chunk - skipped) / instruction->size : 0;
-    chunk.size = skipped + count * instruction->size;
-    chunk.kind = chunk.size ? VM_CHUNK_DATA : VM_CHUNK_UNREADABLE;
-    vm_add_chunk(vm, host, chunk);
-    vm_enter(vm, instruction->target, data, count, instruction->size, instruction->flags);
-}
-
-VM_INLINE struct vm_mark_key vm_mark_key(struct vm *vm, struct vm_host *host, uint32_t kind)
-{
-    uint64_t thread = host_thread(host), owner = vm->registers[VM_OWNER];
-    return (struct vm_mark_key){owner ? owner : thread, vm->registers[VM_FRAME], (uint32_t)(thread >> 32),
-                                kind};
-}
+#include "vm/capturing.h"
+#include "vm/scripting.h"
 
 VM_INLINE bool vm_begin(struct vm *vm, struct vm_host *host, const struct vm_instruction *instruction)
 {
@@ -355,8 +115,6 @@ VM_INLINE bool vm_branch(struct vm *vm, struct vm_host *host, const struct vm_in
     return failed;
 }
 
-#include "vm/scripting.h"
-
 /* The target's registers, VM_SINCE and VM_CONTEXT are the caller's to fill in. */
 VM_INLINE void vm_start(struct vm *vm, uint32_t pc)
 {
@@ -450,6 +208,10 @@ VM_INLINE bool vm_step(struct vm *vm, struct vm_host *host)
 /* Runs VM_ROUND instructions; `round` counts from 0. False once the machine has halted. */
 VM_INLINE bool vm_round(struct vm *vm, struct vm_host *host, uint32_t round)
 {
+    if (round == VM_ROUND_LIMIT - 1) {
+        host_count(host, VM_COUNTER_UNFINISHED);
+        return false;
+    }
     if (round == VM_PATIENCE / VM_ROUND)
         vm_hurry(vm);
     for (int i = 0; i < VM_ROUND; i++)

@@ -1,21 +1,19 @@
 #include "vm/native.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/memory.h"
 #include "vm/machine.h"
 
+#include <sched.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <sys/random.h>
 #include <sys/uio.h>
+#include <time.h>
 
 enum {
     PAGE = 4096
-};
-
-/* Marks whose keys hash alike are chained. */
-struct mark {
-    struct vm_mark_key key;
-    uint64_t value;
-    struct mark *next;
 };
 
 VM_INLINE struct vm_limits host_limits(const struct vm_host *host)
@@ -45,11 +43,15 @@ VM_INLINE long host_read_string(struct vm_host *host, void *to, uint64_t size, u
     size = vm_clamp(size, most);
     for (uint64_t done = 0, step; done < size; done += step) {
         step = MIN(size - done, PAGE - (address + done) % PAGE);
-        if (!host_read(host, text + done, step, step, address + done))
+        if (!host_read(host, text + done, step, step, address + done)) {
+            memset(text, 0, size);
             return -1;
-        const char *end = memchr(text + done, '\0', step);
-        if (end)
+        }
+        char *end = memchr(text + done, '\0', step);
+        if (end) {
+            memset(end, 0, (size_t)(text + size - end));
             return end - text + 1;
+        }
     }
     if (size)
         text[size - 1] = '\0';
@@ -66,44 +68,21 @@ VM_INLINE uint64_t host_thread(struct vm_host *host)
     return (uint64_t)host->pid << 32 | (uint32_t)host->tid;
 }
 
-static uint64_t hash_of(const struct vm_mark_key *key)
-{
-    return key->owner * UINT64_C(0x9e3779b97f4a7c15) + key->frame;
-}
-
 VM_INLINE bool host_take(struct vm_host *host, const struct vm_mark_key *key, uint64_t *value)
 {
-    struct mark *first = table_get(&host->marks, hash_of(key)), **link = &first;
-    while (*link && memcmp(&(*link)->key, key, sizeof *key) != 0)
-        link = &(*link)->next;
-    struct mark *found = *link;
-    if (!found)
-        return false;
-    *value = found->value;
-    *link = found->next;
-    if (first)
-        table_put(&host->marks, hash_of(key), first);
-    else
-        table_remove(&host->marks, hash_of(key));
-    free(found);
-    return true;
+    return vm_store_take(&host->marks, key, value);
 }
 
 VM_INLINE void host_mark(struct vm_host *host, const struct vm_mark_key *key, uint64_t value)
 {
-    uint64_t earlier;
-    host_take(host, key, &earlier);
-    struct mark *mark = allocate_zeroed(1, sizeof *mark);
-    *mark = (struct mark){*key, value, table_get(&host->marks, hash_of(key))};
-    table_put(&host->marks, hash_of(key), mark);
+    vm_store_put(&host->marks, key, &value);
 }
 
-VM_INLINE bool host_stamp(struct vm_host *host, struct vm_record *record)
+VM_INLINE void host_stamp(struct vm_host *host, struct vm_record *record)
 {
     record->time = monotonic_now();
     record->pid = (uint32_t)host->pid;
     record->tid = (uint32_t)host->tid;
-    return true;
 }
 
 VM_INLINE bool host_send(struct vm_host *host, void *record, uint32_t size)
@@ -121,26 +100,166 @@ VM_INLINE void host_count_loss(struct vm_host *host)
     host->lost++;
 }
 
+VM_INLINE bool host_runs_scripts(const struct vm_host *host)
+{
+    (void)host;
+    return true;
+}
+
+VM_INLINE void host_copy(struct vm_host *host, void *to, uint64_t size, uint64_t most, const void *from)
+{
+    (void)host;
+    if (from)
+        memmove(to, from, vm_clamp(size, most));
+    else
+        memset(to, 0, vm_clamp(size, most));
+}
+
+VM_INLINE bool host_read_kernel(struct vm_host *host, void *to, uint64_t size, uint64_t most,
+                                uint64_t address)
+{
+    (void)address;
+    host_copy(host, to, size, most, NULL);
+    return false;
+}
+
+VM_INLINE long host_read_kernel_string(struct vm_host *host, void *to, uint64_t size, uint64_t most,
+                                       uint64_t address)
+{
+    host_read_kernel(host, to, size, most, address);
+    return -1;
+}
+
+static bool read_status(const struct vm_host *host, const char *field, struct text *out)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/task/%d/status", host->pid, host->tid ? host->tid : host->pid);
+    return file_read_field(path, field, out);
+}
+
+/* The real one, which comes first; or the id that stands for none. */
+static uint64_t credential(const struct vm_host *host, const char *field)
+{
+    CLEANUP(text_free) struct text ids = {0};
+    return read_status(host, field, &ids) ? strtoull(text_string(&ids), NULL, 10) : UINT32_MAX;
+}
+
+/* What only the kernel knows is 0. */
+VM_INLINE uint64_t host_builtin(struct vm_host *host, uint32_t which)
+{
+    struct timespec now;
+    uint32_t number;
+    switch (which) {
+    case VM_BUILTIN_TIME:
+        return monotonic_now();
+    case VM_BUILTIN_BOOT_TIME:
+        clock_gettime(CLOCK_BOOTTIME, &now);
+        return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
+    case VM_BUILTIN_PID:
+        return (uint32_t)host->pid;
+    case VM_BUILTIN_TID:
+        return (uint32_t)host->tid;
+    case VM_BUILTIN_UID:
+        return credential(host, "Uid");
+    case VM_BUILTIN_GID:
+        return credential(host, "Gid");
+    case VM_BUILTIN_CPU:
+        return (uint32_t)sched_getcpu();
+    case VM_BUILTIN_RANDOM:
+        return getrandom(&number, sizeof number, 0) == sizeof number ? number : 0;
+    default:
+        return 0;
+    }
+}
+
+VM_INLINE void host_command_name(struct vm_host *host, void *to)
+{
+    CLEANUP(text_free) struct text name = {0};
+    memset(to, 0, VM_COMMAND_NAME);
+    if (read_status(host, "Name", &name))
+        memcpy(to, text_string(&name), MIN(name.length, VM_COMMAND_NAME - 1));
+}
+
+VM_INLINE bool host_user_registers(struct vm_host *host, void *to)
+{
+    memcpy(to, host->vm->registers, REG_COUNT * sizeof(uint64_t));
+    return true;
+}
+
+VM_INLINE void host_kernel_stack(struct vm_host *host, void *to, uint64_t size, uint64_t most)
+{
+    host_copy(host, to, size, most, NULL);
+}
+
+uint64_t vm_native_counter(const struct vm_host *host, uint32_t counter)
+{
+    const uint64_t *count = vm_store_find(&host->counters, &counter);
+    return count ? *count : 0;
+}
+
+VM_INLINE void host_count(struct vm_host *host, uint32_t counter)
+{
+    vm_store_put(&host->counters, &counter, &(uint64_t){vm_native_counter(host, counter) + 1});
+}
+
+VM_INLINE void *host_map_find(struct vm_host *host, const void *key)
+{
+    return vm_store_find(&host->maps, key);
+}
+
+VM_INLINE bool host_map_put(struct vm_host *host, const void *key, const void *value, bool replace)
+{
+    return (replace || !host_map_find(host, key)) && vm_store_put(&host->maps, key, value);
+}
+
+VM_INLINE void host_map_delete(struct vm_host *host, const void *key)
+{
+    vm_store_take(&host->maps, key, NULL);
+}
+
+VM_INLINE bool host_stash(struct vm_host *host, const struct vm_mark_key *key, const void *bytes)
+{
+    return vm_store_put(&host->stash, key, bytes);
+}
+
+VM_INLINE bool host_unstash(struct vm_host *host, const struct vm_mark_key *key, void *to)
+{
+    return vm_store_take(&host->stash, key, to);
+}
+
+static struct vm_store empty_store(uint32_t key_size, uint32_t value_size, size_t capacity)
+{
+    return (struct vm_store){.key_size = key_size, .value_size = value_size, .capacity = capacity};
+}
+
+static void set_up(struct vm_host *host)
+{
+    const struct vm_limits limits = host->limits;
+    const uint32_t mark_key = sizeof(struct vm_mark_key);
+    host->vm = allocate_zeroed(1, VM_BYTES(limits));
+    host->maps = empty_store(limits.key, limits.value, vm_table_capacity(limits.key + limits.value));
+    host->stash = empty_store(mark_key, limits.stash, vm_table_capacity(mark_key + limits.stash));
+    host->marks = empty_store(mark_key, sizeof(uint64_t), SIZE_MAX);
+    host->counters = empty_store(sizeof(uint32_t), sizeof(uint64_t), SIZE_MAX);
+}
+
 void vm_native_run(struct vm_host *host, uint32_t pc, const uint64_t *registers)
 {
     if (!host->vm)
-        host->vm = allocate_zeroed(1, VM_BYTES(host->limits));
+        set_up(host);
     memcpy(host->vm->registers, registers, REG_COUNT * sizeof *registers);
+    host->vm->registers[VM_SINCE] = 1;
     vm_start(host->vm, pc);
-    for (uint32_t round = 0; round < VM_STEP_LIMIT / VM_ROUND && vm_round(host->vm, host, round); round++)
+    for (uint32_t round = 0; vm_round(host->vm, host, round); round++)
         continue;
 }
 
 void vm_native_free(struct vm_host *host)
 {
-    size_t cursor = 0;
-    for (struct mark *mark; (mark = table_next(&host->marks, &cursor));) {
-        for (struct mark *next; mark; mark = next) {
-            next = mark->next;
-            free(mark);
-        }
-    }
-    table_free(&host->marks);
+    vm_store_free(&host->maps);
+    vm_store_free(&host->stash);
+    vm_store_free(&host->marks);
+    vm_store_free(&host->counters);
     free(host->vm);
     host->vm = NULL;
 }

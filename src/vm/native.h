@@ -1,8 +1,8 @@
 /* The machine, run by glim itself on a process that it reads from outside. */
 #pragma once
 
-#include "base/table.h"
 #include "vm/state.h"
+#include "vm/store.h"
 
 #include <sys/types.h>
 
@@ -18,10 +18,11 @@ struct vm_host {
     void *context;
 
     struct vm *vm;
-    struct table marks;
+    struct vm_store maps, stash, marks, counters;
     uint64_t lost;
 };
 
-/* `registers` are the target's, REG_COUNT of them. */
+/* `registers` are the target's, REG_COUNT of them. VM_SINCE is 1, and the kernel's memory cannot be read. */
 void vm_native_run(struct vm_host *host, uint32_t pc, const uint64_t *registers);
+uint64_t vm_native_counter(const struct vm_host *host, uint32_t counter);
 void vm_native_free(struct vm_host *host);

@@ -1,31 +1,17 @@
-/* The half of the interpreter that only scripts and filters use. machine.h includes it. */
+/* The part of the interpreter that only scripts and filters use. */
 #pragma once
 
-enum { VM_COMMAND_NAME = 16, VM_LARGEST_ATTEMPTS = 6 };
+#include "vm/access.h"
+
+enum {
+    VM_COMMAND_NAME = 16,
+    VM_LARGEST_ATTEMPTS = 6
+};
 
 /* A map's value starts with these. */
 struct vm_tally {
     uint64_t total, count, largest;
 };
-
-VM_INLINE bool host_read_kernel(struct vm_host *host, void *to, uint64_t size, uint64_t most, uint64_t address);
-VM_INLINE long host_read_kernel_string(struct vm_host *host, void *to, uint64_t size, uint64_t most, uint64_t address);
-/* Copies within the machine's own memory or from a map's value; without `from`, zeroes. */
-VM_INLINE void host_copy(struct vm_host *host, void *to, uint64_t size, uint64_t most, const void *from);
-VM_INLINE uint64_t host_builtin(struct vm_host *host, uint32_t which);
-VM_INLINE void host_command_name(struct vm_host *host, void *to);
-/* The registers with which the thread left user space, REG_COUNT words. False for a thread of the kernel's own. */
-VM_INLINE bool host_user_registers(struct vm_host *host, void *to);
-/* Return addresses, then zeros. */
-VM_INLINE void host_kernel_stack(struct vm_host *host, void *to, uint64_t size, uint64_t most);
-VM_INLINE void host_count(struct vm_host *host, uint32_t counter);
-/* One hash table holds all of a script's maps. Keys have limits.key bytes, and values limits.value. */
-VM_INLINE void *host_map_find(struct vm_host *host, const void *key);
-VM_INLINE bool host_map_put(struct vm_host *host, const void *key, const void *value, bool replace);
-VM_INLINE void host_map_delete(struct vm_host *host, const void *key);
-/* Another keeps limits.stash bytes from a call's entry to its end. Nothing is ever evicted from it. */
-VM_INLINE bool host_stash(struct vm_host *host, const struct vm_mark_key *key, const void *bytes);
-VM_INLINE bool host_unstash(struct vm_host *host, const struct vm_mark_key *key, void *to);
 
 VM_INLINE bool vm_in_kernel(const struct vm_instruction *instruction, uint64_t address)
 {
@@ -35,7 +21,8 @@ VM_INLINE bool vm_in_kernel(const struct vm_instruction *instruction, uint64_t a
 /* BPF has no signed division. */
 VM_INLINE uint64_t vm_divide(const struct vm_instruction *instruction, uint64_t b, uint64_t x)
 {
-    bool b_negative = instruction->flags & VM_SIGNED && (int64_t)b < 0, x_negative = instruction->flags & VM_SIGNED && (int64_t)x < 0;
+    bool b_negative = instruction->flags & VM_SIGNED && (int64_t)b < 0,
+         x_negative = instruction->flags & VM_SIGNED && (int64_t)x < 0;
     b = b_negative ? -b : b;
     x = x_negative ? -x : x;
     if (instruction->operation == VM_REMAINDER)
@@ -43,25 +30,33 @@ VM_INLINE uint64_t vm_divide(const struct vm_instruction *instruction, uint64_t 
     return b_negative != x_negative ? -(b / x) : b / x;
 }
 
-VM_INLINE bool vm_read_padded(struct vm *vm, struct vm_host *host, const struct vm_instruction *instruction, uint64_t length, uint64_t address)
+VM_INLINE bool vm_read_padded(struct vm *vm, struct vm_host *host, const struct vm_instruction *instruction,
+                              uint64_t length, uint64_t address)
 {
     const uint64_t most = host_limits(host).read;
     uint8_t *to = vm_at(vm, host, instruction->offset);
     if (length < instruction->size || instruction->operation == VM_READ_STRING)
         host_copy(host, to, instruction->size, most, 0);
     length = length < instruction->size ? length : instruction->size;
+    if (instruction->operation == VM_READ_STRING && !length)
+        *vm_register(vm, instruction->a) = 0;
     if (!length)
         return true;
     if (instruction->operation == VM_READ)
-        return vm_in_kernel(instruction, address) ? host_read_kernel(host, to, length, most, address) : host_read(host, to, length, most, address);
-    long copied = vm_in_kernel(instruction, address) ? host_read_kernel_string(host, to, length, most, address)
-                                                     : host_read_string(host, to, length, most, address);
-    *vm_register(vm, instruction->a) = (uint64_t)copied - 1;
+        return vm_in_kernel(instruction, address) ? host_read_kernel(host, to, length, most, address)
+                                                  : host_read(host, to, length, most, address);
+    long copied = vm_in_kernel(instruction, address)
+                      ? host_read_kernel_string(host, to, length, most, address)
+                      : host_read_string(host, to, length, most, address);
+    *vm_register(vm, instruction->a) = copied > 0 ? (uint64_t)copied - 1 : 0;
     return copied > 0;
 }
 
-VM_INLINE bool vm_tally(struct vm *vm, struct vm_host *host, const struct vm_instruction *instruction, const void *key, uint64_t amount)
+VM_INLINE bool vm_tally(struct vm *vm, struct vm_host *host, const struct vm_instruction *instruction,
+                        const void *key, uint64_t amount)
 {
+    if (host_limits(host).value < sizeof(struct vm_tally))
+        return false;
     struct vm_tally *tally = host_map_find(host, key);
     if (!tally) {
         host_map_put(host, key, vm_at(vm, host, instruction->count), false);
@@ -84,6 +79,8 @@ VM_INLINE bool vm_tally(struct vm *vm, struct vm_host *host, const struct vm_ins
 
 VM_INLINE bool vm_use_map(struct vm *vm, struct vm_host *host, const struct vm_instruction *instruction)
 {
+    if (!host_limits(host).key)
+        return false;
     uint8_t *key = vm_at(vm, host, instruction->offset);
     VM_WORD(key) = instruction->tag | *vm_register(vm, instruction->b) << 32;
     if (instruction->operation == VM_MAP_TALLY)
@@ -95,12 +92,13 @@ VM_INLINE bool vm_use_map(struct vm *vm, struct vm_host *host, const struct vm_i
         return true;
     }
     const void *value = host_map_find(host, key);
-    host_copy(host, vm_at(vm, host, instruction->count), instruction->size, host_limits(host).read, value);
+    host_copy(host, vm_at(vm, host, instruction->count), instruction->size, host_limits(host).value, value);
     return value != 0;
 }
 
 /* Runs one of the instructions from VM_DIVIDE on. False if it is to go to its target. */
-VM_INLINE bool vm_step_script(struct vm *vm, struct vm_host *host, const struct vm_instruction *instruction, uint64_t x)
+VM_INLINE bool vm_step_script(struct vm *vm, struct vm_host *host, const struct vm_instruction *instruction,
+                              uint64_t x)
 {
     uint64_t *a = vm_register(vm, instruction->a), b = *vm_register(vm, instruction->b);
     const uint64_t most = host_limits(host).read;
@@ -117,7 +115,8 @@ VM_INLINE bool vm_step_script(struct vm *vm, struct vm_host *host, const struct 
         *a = (int64_t)x < 0 ? 0 : 1 + vm_bucket(x, instruction->size & 7);
         return true;
     case VM_BUILTIN:
-        *a = instruction->offset == VM_BUILTIN_RECORD_SIZE ? vm->used : host_builtin(host, instruction->offset);
+        *a = instruction->offset == VM_BUILTIN_RECORD_SIZE ? vm->used
+                                                           : host_builtin(host, instruction->offset);
         return true;
     case VM_COMMAND:
         host_command_name(host, vm_at(vm, host, instruction->offset));
@@ -129,7 +128,8 @@ VM_INLINE bool vm_step_script(struct vm *vm, struct vm_host *host, const struct 
         return true;
     case VM_LOAD_KERNEL: {
         uint64_t word = 0;
-        bool read = (int64_t)x < 0 ? host_read_kernel(host, &word, instruction->size, sizeof word, x) : host_read(host, &word, instruction->size, sizeof word, x);
+        bool read = (int64_t)x < 0 ? host_read_kernel(host, &word, instruction->size, sizeof word, x)
+                                   : host_read(host, &word, instruction->size, sizeof word, x);
         *a = word;
         return read;
     }
@@ -140,7 +140,8 @@ VM_INLINE bool vm_step_script(struct vm *vm, struct vm_host *host, const struct 
         *a = VM_WORD(vm_at(vm, host, (uint32_t)x));
         return true;
     case VM_MOVE:
-        host_copy(host, vm_at(vm, host, instruction->offset), instruction->size, most, instruction->count ? vm_at(vm, host, instruction->count) : 0);
+        host_copy(host, vm_at(vm, host, instruction->offset), instruction->size, most,
+                  instruction->count ? vm_at(vm, host, instruction->count) : 0);
         return true;
     case VM_COUNT:
         host_count(host, instruction->offset);
@@ -149,9 +150,12 @@ VM_INLINE bool vm_step_script(struct vm *vm, struct vm_host *host, const struct 
         return vm_use_map(vm, host, instruction);
     case VM_STASH:
     case VM_UNSTASH: {
+        if (!host_limits(host).stash)
+            return false;
         struct vm_mark_key key = vm_mark_key(vm, host, (uint32_t)x);
         uint8_t *bytes = vm_at(vm, host, instruction->offset + (uint32_t)b);
-        return instruction->operation == VM_STASH ? host_stash(host, &key, bytes) : host_unstash(host, &key, bytes);
+        return instruction->operation == VM_STASH ? host_stash(host, &key, bytes)
+                                                  : host_unstash(host, &key, bytes);
     }
     case VM_RESUME:
         vm->used = (uint32_t)x;

@@ -18,4 +18,12 @@ struct vm {
     _Alignas(8) uint8_t record[];
 };
 
+/* How many entries of this size the table of maps, or the stash, holds. */
+static inline uint32_t vm_table_capacity(uint32_t entry_size)
+{
+    const uint32_t memory = 8 << 20, overhead = 64, least = 8192, most = 65536;
+    uint32_t fitting = memory / (entry_size + overhead);
+    return fitting < least ? least : fitting > most ? most : fitting;
+}
+
 #define VM_BYTES(limits) (sizeof(struct vm) + (limits).record + (limits).read + 2 * sizeof(struct vm_record))

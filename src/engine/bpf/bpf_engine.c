@@ -1,37 +1,35 @@
 #include "engine/bpf/bpf_engine.h"
 
 #include "engine/bpf/diagnose.h"
+#include "engine/bpf/kernel_probes.h"
+#include "engine/bpf/loader.h"
 #include "engine/bpf/ring.h"
 #include "engine/bpf/self_test.h"
-#include "engine/bpf/shared.h"
-#include "vm/state.h"
+#include "engine/bpf/sites.h"
+#include "engine/bpf/trap_costs.h"
 
-#include <bpf/libbpf.h>
+#include <bpf/bpf.h>
 #include <errno.h>
-#include <malloc.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
+
+_Static_assert((int)GROUP_LIMIT <= (int)BPF_GROUPS, "every group needs its place in the kernel");
 
 enum {
-    RING_SIZE = 16 * 1024 * 1024,
-    WATERMARK = RING_SIZE / 16,
-    MARKS = 32 * 1024,
-    /* A slot is needed for each thread that is asleep or preempted inside a probe. */
-    SLOT_MEMORY = 16 * 1024 * 1024,
-    SPARE_SLOTS = 32,
+    BATCH_ENTRIES = 256
 };
 
-#define FIRST_PID_NAMESPACE 0xeffffffcU
-
-extern const char bpf_machine_start[], bpf_machine_end[];
+struct group_links {
+    struct links user, kernel;
+};
 
 struct bpf_engine {
     struct engine engine;
-    struct bpf_object *object;
-    int program;
-    struct bpf_status *status;
+    struct vm_limits limits;
+    struct loaded_machine machine;
+    struct kernel_probes kernel;
+    int direct_program;
     struct ring ring;
-    struct links links;
+    struct links trials; /* probes on glim's own code */
+    struct group_links groups[GROUP_LIMIT];
     enum {
         UNTESTED,
         WORKS,
@@ -49,123 +47,104 @@ static bool fast_return_works(struct engine *engine)
     struct bpf_engine *self = self_of(engine);
     struct error unused;
     if (self->fast_return == UNTESTED)
-        self->fast_return = self_test_return_probe(&self->links, &unused) == SELF_TEST_PASSED ? WORKS : FAILS;
+        self->fast_return =
+            self_test_return_probe(&self->trials, &unused) == SELF_TEST_PASSED ? WORKS : FAILS;
     return self->fast_return == WORKS;
 }
 
-static uint32_t own_pid_namespace(void)
+static struct bpf_status *status_of(const struct engine *engine)
 {
-    struct stat status;
-    return stat("/proc/self/ns/pid", &status) == 0 && status.st_ino != FIRST_PID_NAMESPACE
-               ? (uint32_t)status.st_ino
-               : 0;
-}
-
-static struct bpf_map *map_named(const struct bpf_engine *self, const char *name)
-{
-    return bpf_object__find_map_by_name(self->object, name);
-}
-
-static bool configure(struct bpf_engine *self, const struct plan *plan)
-{
-    uint32_t slot_size = (uint32_t)(BPF_SLOT_HEADER + VM_BYTES(plan->machine_limits));
-    int cpus = libbpf_num_possible_cpus();
-    struct bpf_settings settings = {
-        .limits = plan->machine_limits,
-        .slots = MAX(SLOT_MEMORY / slot_size, (uint32_t)MAX(cpus, 1) + SPARE_SLOTS),
-        .watermark = WATERMARK,
-        .pid_namespace = own_pid_namespace(),
-    };
-    struct bpf_program *program = bpf_object__find_program_by_name(self->object, "run");
-    return bpf_map__set_initial_value(map_named(self, ".rodata"), &settings, sizeof settings) == 0 &&
-           bpf_map__set_value_size(map_named(self, "slots"), slot_size) == 0 &&
-           bpf_map__set_max_entries(map_named(self, "slots"), settings.slots) == 0 &&
-           bpf_map__set_max_entries(map_named(self, "code"), (uint32_t)plan->code.count) == 0 &&
-           bpf_map__set_max_entries(map_named(self, "marks"), MARKS) == 0 &&
-           bpf_map__set_max_entries(map_named(self, "ring"), RING_SIZE) == 0 &&
-           (!self->links.multi ||
-            bpf_program__set_expected_attach_type(program, (enum bpf_attach_type)ATTACH_UPROBE_MULTI) == 0);
-}
-
-static void *map_memory(const struct bpf_engine *self, const char *name, size_t size)
-{
-    void *memory =
-        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map_named(self, name)), 0);
-    return memory == MAP_FAILED ? NULL : memory;
+    return self_of(engine)->machine.status;
 }
 
 static bool load(struct engine *engine, const struct plan *plan, struct error *error)
 {
     struct bpf_engine *self = self_of(engine);
-    CLEANUP(close_fd) int trial = links_empty_program(&self->links);
+    CLEANUP(close_fd) int trial = links_empty_program(&self->trials);
     if (trial < 0)
         return diagnose_refusal("load a BPF program", errno, error);
-    if (!kernel_has_btf())
-        return fail(error,
-                    "this kernel has no BTF in /sys/kernel/btf; use one built with CONFIG_DEBUG_INFO_BTF");
-    if (!getenv("GLIM_LIBBPF_LOG"))
-        libbpf_set_print(NULL);
-    LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "glim");
-    self->object =
-        bpf_object__open_mem(bpf_machine_start, (size_t)(bpf_machine_end - bpf_machine_start), &options);
-    if (!self->object || !configure(self, plan) || bpf_object__load(self->object) != 0)
-        return diagnose_refusal("load glim's BPF program, which needs Linux 6.1 or later", errno, error);
-    malloc_trim(0); /* the kernel's BTF is no longer needed */
-    self->program = bpf_program__fd(bpf_object__find_program_by_name(self->object, "run"));
-    self->status = map_memory(self, ".bss", sizeof *self->status);
-    void *code = self->status ? map_memory(self, "code", vec_bytes(&plan->code)) : NULL;
-    if (!code)
-        return fail_errno(error, errno, "cannot map the BPF program's memory");
-    memcpy(code, plan->code.items, vec_bytes(&plan->code));
-    munmap(code, vec_bytes(&plan->code));
-    if (!ring_open(&self->ring, bpf_map__fd(map_named(self, "ring")), RING_SIZE, plan->machine_limits.record,
-                   error))
+    if (!machine_load(&self->machine, plan, self->trials.multi, error) ||
+        !ring_open(&self->ring, self->machine.ring, RING_SIZE, plan->machine_limits.record, error))
         return false;
     engine->wake_fd = self->ring.wake_fd;
-    return true;
+    self->limits = plan->machine_limits;
+    self->kernel = (struct kernel_probes){.object = self->machine.object, .plan = plan};
+    trap_costs_assume(self->machine.status->trap_cost);
+    if (!plan->runs_directly)
+        return true;
+    self->direct_program = instance_load(self->machine.object, (struct instance){.entry = ENTRY_DIRECT});
+    return self->direct_program >= 0 ||
+           diagnose_refusal("load the BPF program for begin, end and interval", errno, error);
 }
 
-static bool attach_kind(struct links *links, int program, const struct plan_module *module,
-                        struct probe_set probes, struct error *error)
+static bool admit(struct engine *engine, pid_t pid, bool after_exec, struct error *error)
 {
-    uint64_t *offsets = allocate_zeroed(2 * module->sites.count, sizeof *offsets),
-             *cookies = offsets + module->sites.count;
-    vec_each (site, &module->sites) {
-        if (site->on_return == probes.on_return) {
-            offsets[probes.count] = site->file_offset;
-            cookies[probes.count++] = site->pc;
-        }
-    }
-    probes.offsets = offsets;
-    probes.cookies = cookies;
-    bool attached = links_attach(links, program, &probes, error);
-    free(offsets);
-    return attached;
+    struct bpf_engine *self = self_of(engine);
+    if (!pid)
+        __atomic_store_n(&self->machine.status->admits_all, true, __ATOMIC_SEQ_CST);
+    if (!pid || !self->kernel.plan->kernel_sites.count ||
+        bpf_map_update_elem(self->machine.admitted, &pid, &(uint32_t){after_exec}, BPF_ANY) == 0)
+        return true;
+    return errno == E2BIG ? fail(error, "too many processes for kernel probes; use --all")
+                          : fail_errno(error, errno, "cannot let kernel probes fire in process %d", pid);
 }
 
-bool bpf_attach_sites(struct links *links, int program, const struct plan_module *module, pid_t pid,
-                      struct error *error)
+static bool attach(struct engine *engine, uint32_t group, const struct plan_module *module, pid_t pid,
+                   struct error *error)
 {
-    struct probe_set probes = {.file = module->module->image->fd, .pid = pid};
-    struct probe_set returns = probes;
-    returns.on_return = true;
-    return attach_kind(links, program, module, probes, error) &&
-           attach_kind(links, program, module, returns, error);
+    struct bpf_engine *self = self_of(engine);
+    struct site_choice choice = {module, group, self->machine.status->groups[group].generation, pid};
+    return sites_attach(&self->groups[group].user, self->machine.uprobe_program, choice, error);
 }
 
-static bool attach(struct engine *engine, const struct plan_module *module, pid_t pid, struct error *error)
+static bool attach_kernel(struct engine *engine, uint32_t group,
+                          void (*refused)(void *context, const struct kernel_site *site, const char *why),
+                          void *context, struct error *error)
 {
-    return bpf_attach_sites(&self_of(engine)->links, self_of(engine)->program, module, pid, error);
+    struct bpf_engine *self = self_of(engine);
+    struct links *links = &self->groups[group].kernel;
+    closer_wait(&links->closer); /* a program cannot be put back where it is still being taken off */
+    return kernel_probes_attach(&self->kernel, links, group, (struct refusal_sink){refused, context}, error);
 }
 
-static void set_recording(struct engine *engine, bool on)
+static void set_since(struct engine *engine, uint32_t group, uint64_t since)
 {
-    __atomic_store_n(&self_of(engine)->status->recording, on, __ATOMIC_SEQ_CST);
+    __atomic_store_n(&status_of(engine)->groups[group].since, since, __ATOMIC_SEQ_CST);
+}
+
+static void remove_group(struct engine *engine, uint32_t group)
+{
+    struct bpf_engine *self = self_of(engine);
+    if (self->machine.status)
+        __atomic_add_fetch(&self->machine.status->groups[group].generation, 1, __ATOMIC_SEQ_CST);
+    links_release(&self->groups[group].user);
+    links_release(&self->groups[group].kernel);
 }
 
 static void detach(struct engine *engine)
 {
-    links_close(&self_of(engine)->links);
+    struct bpf_engine *self = self_of(engine);
+    links_release(&self->trials);
+    for (uint32_t group = 0; group < GROUP_LIMIT; group++)
+        remove_group(engine, group);
+    for (uint32_t group = 0; group < GROUP_LIMIT; group++) {
+        links_close(&self->groups[group].user);
+        links_close(&self->groups[group].kernel);
+    }
+    links_close(&self->trials);
+}
+
+static bool run(struct engine *engine, uint32_t pc, struct error *error)
+{
+    union cookie cookie = {.pc = pc};
+    LIBBPF_OPTS(bpf_test_run_opts, options, .ctx_in = &cookie, .ctx_size_in = sizeof cookie);
+    return bpf_prog_test_run_opts(self_of(engine)->direct_program, &options) == 0 ||
+           diagnose_refusal("run a BPF program", errno, error);
+}
+
+static void set_eager(struct engine *engine, bool eager)
+{
+    __atomic_store_n(&status_of(engine)->eager, eager, __ATOMIC_SEQ_CST);
 }
 
 static bool read_records(struct engine *engine, struct record_reader reader)
@@ -175,27 +154,108 @@ static bool read_records(struct engine *engine, struct record_reader reader)
 
 static uint64_t lost(const struct engine *engine)
 {
-    return __atomic_load_n(&self_of(engine)->status->lost, __ATOMIC_ACQUIRE);
+    return __atomic_load_n(&status_of(engine)->lost, __ATOMIC_ACQUIRE);
+}
+
+static uint64_t read_counter(const struct engine *engine, uint32_t counter)
+{
+    uint64_t count = 0;
+    bpf_map_lookup_elem(self_of(engine)->machine.counters, &counter, &count);
+    return count;
+}
+
+static uint64_t spent(const struct engine *engine, uint32_t group, uint64_t *hits)
+{
+    int cpus = libbpf_num_possible_cpus();
+    struct bpf_spending *each = allocate_zeroed((size_t)MAX(cpus, 1), sizeof *each), total = {0};
+    if (cpus > 0)
+        bpf_map_lookup_elem(self_of(engine)->machine.spending, &group, each);
+    for (int cpu = 0; cpu < cpus; cpu++) {
+        total.nanoseconds += each[cpu].nanoseconds;
+        total.hits += each[cpu].hits;
+    }
+    free(each);
+    if (hits)
+        *hits = total.hits;
+    return total.nanoseconds;
+}
+
+static void calibrate(struct engine *engine)
+{
+    trap_costs_measure(&self_of(engine)->trials, status_of(engine)->trap_cost);
+}
+
+/* A batch takes whole buckets in order. Going from key to key would start again whenever one was deleted. */
+static void map_each(struct engine *engine, map_visitor *visit, void *context)
+{
+    const struct bpf_engine *self = self_of(engine);
+    const size_t key = self->limits.key, value = self->limits.value;
+    if (!key || !value)
+        return;
+    uint8_t *keys = allocate_zeroed(BATCH_ENTRIES, key), *values = allocate_zeroed(BATCH_ENTRIES, value);
+    uint32_t bucket = 0;
+    for (int result = 0; result == 0;) {
+        uint32_t count = BATCH_ENTRIES;
+        result = bpf_map_lookup_batch(self->machine.table, &bucket, &bucket, keys, values, &count, NULL);
+        for (size_t i = 0; (result == 0 || result == -ENOENT) && i < count; i++)
+            visit(context, keys + i * key, values + i * value);
+    }
+    free(keys);
+    free(values);
+}
+
+static bool map_take(struct engine *engine, const uint8_t *key, uint8_t *value)
+{
+    int table = self_of(engine)->machine.table;
+    return (value ? bpf_map_lookup_and_delete_elem(table, key, value) : bpf_map_delete_elem(table, key)) == 0;
+}
+
+static void map_put(struct engine *engine, const uint8_t *key, const uint8_t *value)
+{
+    bpf_map_update_elem(self_of(engine)->machine.table, key, value, BPF_ANY);
 }
 
 static void close_engine(struct engine *engine)
 {
     struct bpf_engine *self = self_of(engine);
-    links_close(&self->links);
+    detach(engine);
     ring_close(&self->ring);
-    if (self->status)
-        munmap(self->status, sizeof *self->status);
-    bpf_object__close(self->object);
+    close_fd(&self->direct_program);
+    kernel_probes_free(&self->kernel);
+    machine_unload(&self->machine);
     free(self);
 }
 
 struct engine *bpf_engine_new(void)
 {
     static const struct engine_operations operations = {
-        fast_return_works, load, attach, set_recording, detach, read_records, lost, close_engine};
+        .fast_return_works = fast_return_works,
+        .load = load,
+        .admit = admit,
+        .attach = attach,
+        .attach_kernel = attach_kernel,
+        .set_since = set_since,
+        .remove = remove_group,
+        .detach = detach,
+        .run = run,
+        .set_eager = set_eager,
+        .read = read_records,
+        .lost = lost,
+        .counter = read_counter,
+        .spent = spent,
+        .calibrate = calibrate,
+        .map_each = map_each,
+        .map_take = map_take,
+        .map_put = map_put,
+        .close = close_engine,
+    };
     struct bpf_engine *self = allocate_zeroed(1, sizeof *self);
     self->engine = (struct engine){&operations, -1};
-    self->ring.wake_fd = -1;
-    links_init(&self->links);
+    self->ring.wake_fd = self->direct_program = -1;
+    links_init(&self->trials);
+    for (uint32_t group = 0; group < GROUP_LIMIT; group++) {
+        links_init_like(&self->groups[group].user, &self->trials);
+        links_init_like(&self->groups[group].kernel, &self->trials);
+    }
     return &self->engine;
 }

@@ -8,11 +8,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* The kernel's own ENOTSUPP, which leaks out of it. */
-enum {
-    NOT_SUPPORTED = 524
-};
-
 bool kernel_has_btf(void)
 {
     return access("/sys/kernel/btf/vmlinux", R_OK) == 0;
@@ -50,7 +45,7 @@ bool diagnose_refusal(const char *what, int number, struct error *error)
             what);
     if (number == ESRCH)
         return fail(error, "cannot %s: the process has exited", what);
-    if (number == NOT_SUPPORTED)
+    if (number == KERNEL_NOT_SUPPORTED)
         return fail(error, "cannot %s: the kernel does not support an instruction there; try fewer functions",
                     what);
     if (number == EMFILE)

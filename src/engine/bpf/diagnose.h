@@ -3,6 +3,11 @@
 
 #include "base/error.h"
 
+/* The kernel's own ENOTSUPP, which leaks out of it. */
+enum {
+    KERNEL_NOT_SUPPORTED = 524
+};
+
 /* Sets the error for a failure to do `what`, with errno value `number`. Always false. */
 bool diagnose_refusal(const char *what, int number, struct error *error);
 

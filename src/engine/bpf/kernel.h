@@ -27,6 +27,7 @@ struct thread_struct {
 };
 
 struct task_struct {
+    unsigned int flags;
     int pid, tgid;
     struct task_struct *group_leader;
     struct pid *thread_pid;
@@ -37,5 +38,7 @@ struct task_struct {
 #pragma clang attribute pop
 
 enum {
-    PID_NAMESPACE_DEPTH = 33
+    PID_NAMESPACE_DEPTH = 33,
+    PF_FORKNOEXEC = 0x40,
+    PF_KTHREAD = 0x200000,
 };

@@ -5,17 +5,12 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
-#include <linux/perf_event.h>
-#include <pthread.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
-    CLOSING_THREADS = 64,
-    CLOSING_STACK = 256 * 1024,
     RETURN_PROBE = 1
 };
 
@@ -55,7 +50,7 @@ int links_empty_program(const struct links *links)
  * pid. */
 void links_init(struct links *links)
 {
-    *links = (struct links){.multi = true};
+    *links = (struct links){.multi = true, .closer = CLOSER_INIT};
     CLEANUP(close_fd) int program = links_empty_program(links);
     const uint64_t offset = 0;
     struct probe_set probe = {.offsets = &offset, .count = 1};
@@ -64,7 +59,12 @@ void links_init(struct links *links)
     links->multi = links->multi && create_multi(program, "/", &probe) < 0 && errno == EINVAL;
 }
 
-static void allow_many_descriptors(void)
+void links_init_like(struct links *links, const struct links *other)
+{
+    *links = (struct links){.multi = other->multi, .closer = CLOSER_INIT};
+}
+
+void allow_many_descriptors(void)
 {
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
@@ -73,28 +73,48 @@ static void allow_many_descriptors(void)
     }
 }
 
+bool event_source_type(const char *name, uint32_t *type)
+{
+    char path[128];
+    snprintf(path, sizeof path, "/sys/bus/event_source/devices/%s/type", name);
+    CLEANUP(text_free) struct text line = {0};
+    if (!file_read_line(path, &line))
+        return false;
+    *type = (uint32_t)strtoul(text_string(&line), NULL, 10);
+    return true;
+}
+
+bool links_attach_event(struct links *links, int program, struct perf_event_attr event, pid_t pid, int cpu,
+                        uint64_t cookie)
+{
+    event.size = sizeof event;
+    int fd = (int)syscall(SYS_perf_event_open, &event, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    if (fd < 0)
+        return false;
+    LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = cookie);
+    int link = bpf_link_create(program, fd, BPF_PERF_EVENT, &options), number = errno;
+    close(fd);
+    if (link >= 0)
+        vec_push(&links->fds, link);
+    errno = number;
+    return link >= 0;
+}
+
 static bool attach_events(struct links *links, int program, const char *path, const struct probe_set *probes,
                           struct error *error)
 {
-    CLEANUP(text_free) struct text type = {0};
-    if (!file_read_line("/sys/bus/event_source/devices/uprobe/type", &type))
+    struct perf_event_attr event = {.config = probes->on_return ? RETURN_PROBE : 0,
+                                    .uprobe_path = (uintptr_t)path};
+    if (!event_source_type("uprobe", &event.type))
         return fail(error, "this kernel has no uprobes (CONFIG_UPROBE_EVENTS), or /sys is not mounted");
     allow_many_descriptors();
+    /* An event for every process must name a CPU, but its program runs on all of them. */
+    pid_t pid = probes->pid ? probes->pid : -1;
+    int cpu = probes->pid ? -1 : 0;
     for (size_t i = 0; i < probes->count; i++) {
-        struct perf_event_attr event = {
-            .type = (uint32_t)strtoul(text_string(&type), NULL, 10),
-            .size = sizeof event,
-            .config = probes->on_return ? RETURN_PROBE : 0,
-            .uprobe_path = (uintptr_t)path,
-            .probe_offset = probes->offsets[i],
-        };
-        CLEANUP(close_fd)
-        int fd = (int)syscall(SYS_perf_event_open, &event, probes->pid, -1, -1, PERF_FLAG_FD_CLOEXEC);
-        LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = probes->cookies[i]);
-        int link = fd < 0 ? -1 : bpf_link_create(program, fd, BPF_PERF_EVENT, &options);
-        if (link < 0)
+        event.probe_offset = probes->offsets[i];
+        if (!links_attach_event(links, program, event, pid, cpu, probes->cookies[i]))
             return diagnose_refusal("place a probe", errno, error);
-        vec_push(&links->fds, link);
     }
     return true;
 }
@@ -105,7 +125,7 @@ bool links_attach(struct links *links, int program, const struct probe_set *prob
     snprintf(path, sizeof path, "/proc/self/fd/%d", probes->file);
     if (!probes->count)
         return true;
-    if (probes->pid <= 0)
+    if (probes->pid < 0)
         return fail(error, "a probe needs a process");
     if (!links->multi)
         return attach_events(links, program, path, probes, error);
@@ -116,34 +136,14 @@ bool links_attach(struct links *links, int program, const struct probe_set *prob
     return true;
 }
 
-struct closing {
-    const struct links *links;
-    atomic_size_t next;
-};
-
-static void *close_some(void *argument)
+void links_release(struct links *links)
 {
-    struct closing *closing = argument;
-    for (size_t index; (index = atomic_fetch_add(&closing->next, 1)) < closing->links->fds.count;)
-        close(closing->links->fds.items[index]);
-    return NULL;
+    closer_add(&links->closer, links->fds.items, links->fds.count);
+    vec_free(&links->fds);
 }
 
-/* Each close waits out a grace period in the kernel, and they can all wait for the same one. */
 void links_close(struct links *links)
 {
-    struct closing closing = {.links = links};
-    pthread_t threads[CLOSING_THREADS];
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, CLOSING_STACK);
-    size_t started = 0;
-    while (started < CLOSING_THREADS && started + 1 < links->fds.count &&
-           pthread_create(&threads[started], &attributes, close_some, &closing) == 0)
-        started++;
-    close_some(&closing);
-    while (started)
-        pthread_join(threads[--started], NULL);
-    pthread_attr_destroy(&attributes);
-    vec_free(&links->fds);
+    links_release(links);
+    closer_wait(&links->closer);
 }

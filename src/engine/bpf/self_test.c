@@ -1,10 +1,10 @@
 #include "engine/bpf/self_test.h"
 
 #include "engine/bpf/diagnose.h"
+#include "engine/bpf/own_code.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <link.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <stddef.h>
@@ -25,29 +25,6 @@ static void *own_return_address(void)
     return __builtin_return_address(0);
 }
 
-struct code_search {
-    uintptr_t address;
-    uint64_t file_offset;
-    bool found;
-};
-
-/* Looks in the executable alone, which comes first. */
-static int find_code(struct dl_phdr_info *object, size_t size, void *argument)
-{
-    (void)size;
-    struct code_search *search = argument;
-    search->found = false;
-    for (const Elf64_Phdr *segment = object->dlpi_phdr; segment < object->dlpi_phdr + object->dlpi_phnum;
-         segment++) {
-        uintptr_t within = search->address - object->dlpi_addr - segment->p_vaddr;
-        if (segment->p_type == PT_LOAD && within < segment->p_filesz) {
-            search->file_offset = segment->p_offset + within;
-            search->found = true;
-        }
-    }
-    return 1;
-}
-
 /* Ends by a bare system call: the filter allows no other, and the library's exit may make some. */
 static _Noreturn void run_child(int gate)
 {
@@ -63,9 +40,8 @@ static _Noreturn void run_child(int gate)
     if (read(gate, &go, 1) == 1 && prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) == 0 &&
         prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
         prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){COUNT_OF(rules), rules}) == 0) {
-        struct code_search caller = {.address = (uintptr_t)probed()};
-        dl_iterate_phdr(find_code, &caller);
-        outcome = caller.found ? NOT_FIRED : FIRED;
+        uint64_t offset;
+        outcome = own_file_offset((uintptr_t)probed(), &offset) ? NOT_FIRED : FIRED;
     }
     for (;;)
         syscall(SYS_exit_group, outcome);
@@ -73,15 +49,14 @@ static _Noreturn void run_child(int gate)
 
 static bool probe_child(struct links *links, pid_t child, struct error *error)
 {
-    struct code_search function = {.address = (uintptr_t)own_return_address};
-    dl_iterate_phdr(find_code, &function);
+    uint64_t offset;
+    own_file_offset((uintptr_t)own_return_address, &offset);
     CLEANUP(close_fd) int program = links_empty_program(links);
     if (program < 0)
         return diagnose_refusal("load a BPF program", errno, error);
     CLEANUP(close_fd) int self = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
     const uint64_t cookie = 0;
-    return links_attach(links, program,
-                        &(struct probe_set){self, child, true, &function.file_offset, &cookie, 1}, error);
+    return links_attach(links, program, &(struct probe_set){self, child, true, &offset, &cookie, 1}, error);
 }
 
 enum self_test self_test_return_probe(struct links *links, struct error *error)

@@ -1,0 +1,128 @@
+#include "engine/bpf/loader.h"
+
+#include "engine/bpf/diagnose.h"
+#include "engine/bpf/links.h"
+#include "vm/state.h"
+
+#include <errno.h>
+#include <malloc.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    WATERMARK = RING_SIZE / 16,
+    MOST_ADMITTED = 8192,
+    MARKS = 32 * 1024,
+    /* A slot is needed for each thread that is asleep or preempted inside a probe. */
+    SLOT_MEMORY = 16 * 1024 * 1024,
+    SPARE_SLOTS = 32,
+};
+
+#define FIRST_PID_NAMESPACE 0xeffffffcU
+
+extern const char bpf_machine_start[], bpf_machine_end[];
+
+static uint32_t own_pid_namespace(void)
+{
+    struct stat status;
+    return stat("/proc/self/ns/pid", &status) == 0 && status.st_ino != FIRST_PID_NAMESPACE
+               ? (uint32_t)status.st_ino
+               : 0;
+}
+
+static struct bpf_map *map_named(const struct loaded_machine *machine, const char *name)
+{
+    return bpf_object__find_map_by_name(machine->object, name);
+}
+
+static bool set_entries(const struct loaded_machine *machine, const char *name, size_t count)
+{
+    return bpf_map__set_max_entries(map_named(machine, name), (uint32_t)MAX(count, 1)) == 0;
+}
+
+/* A table that is not needed must still exist. */
+static bool size_table(const struct loaded_machine *machine, const char *name, uint32_t key, uint32_t value)
+{
+    return bpf_map__set_key_size(map_named(machine, name), MAX(key, 1)) == 0 &&
+           bpf_map__set_value_size(map_named(machine, name), MAX(value, 1)) == 0 &&
+           set_entries(machine, name, key && value ? vm_table_capacity(key + value) : 0);
+}
+
+static bool configure_maps(const struct loaded_machine *machine, const struct plan *plan)
+{
+    const struct vm_limits limits = plan->machine_limits;
+    uint32_t slot_size = (uint32_t)(BPF_SLOT_HEADER + VM_BYTES(limits));
+    int cpus = libbpf_num_possible_cpus();
+    struct bpf_settings settings = {
+        .limits = limits,
+        .runs_scripts = plan->runs_scripts,
+        .slots = MAX(SLOT_MEMORY / slot_size, (uint32_t)MAX(cpus, 1) + SPARE_SLOTS),
+        .watermark = WATERMARK,
+        .pid_namespace = own_pid_namespace(),
+        .own_pid = (uint32_t)getpid(),
+    };
+    return bpf_map__set_initial_value(map_named(machine, ".rodata"), &settings, sizeof settings) == 0 &&
+           bpf_map__set_value_size(map_named(machine, "slots"), slot_size) == 0 &&
+           set_entries(machine, "slots", settings.slots) && set_entries(machine, "code", plan->code.count) &&
+           set_entries(machine, "marks", MARKS) && set_entries(machine, "ring", RING_SIZE) &&
+           set_entries(machine, "counters", plan->counter_count) &&
+           set_entries(machine, "admitted", plan->kernel_sites.count ? MOST_ADMITTED : 0) &&
+           size_table(machine, "table", limits.key, limits.value) &&
+           size_table(machine, "stash", sizeof(struct vm_mark_key), limits.stash);
+}
+
+static bool configure_programs(const struct loaded_machine *machine, const struct plan *plan, bool multi)
+{
+    struct bpf_program *uprobe = bpf_object__find_program_by_name(machine->object, "run_uprobe"),
+                       *template = bpf_object__find_program_by_name(machine->object, "run_template");
+    bool needs_template = plan->runs_directly || plan->kernel_sites.count;
+    return bpf_program__set_autoload(template, needs_template) == 0 &&
+           bpf_program__set_autoload(uprobe, plan->modules.count || !needs_template) == 0 &&
+           (!multi ||
+            bpf_program__set_expected_attach_type(uprobe, (enum bpf_attach_type)ATTACH_UPROBE_MULTI) == 0);
+}
+
+static void *map_memory(const struct loaded_machine *machine, const char *name, size_t size)
+{
+    void *memory =
+        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map_named(machine, name)), 0);
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
+bool machine_load(struct loaded_machine *machine, const struct plan *plan, bool multi, struct error *error)
+{
+    if (!kernel_has_btf())
+        return fail(error,
+                    "this kernel has no BTF in /sys/kernel/btf; use one built with CONFIG_DEBUG_INFO_BTF");
+    if (!getenv("GLIM_LIBBPF_LOG"))
+        libbpf_set_print(NULL);
+    LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "glim");
+    machine->object =
+        bpf_object__open_mem(bpf_machine_start, (size_t)(bpf_machine_end - bpf_machine_start), &options);
+    if (!machine->object || !configure_maps(machine, plan) || !configure_programs(machine, plan, multi) ||
+        bpf_object__load(machine->object) != 0)
+        return diagnose_refusal("load glim's BPF program, which needs Linux 6.1 or later", errno, error);
+    malloc_trim(0); /* the kernel's BTF is no longer needed */
+    machine->uprobe_program =
+        bpf_program__fd(bpf_object__find_program_by_name(machine->object, "run_uprobe"));
+    machine->ring = bpf_map__fd(map_named(machine, "ring"));
+    machine->table = bpf_map__fd(map_named(machine, "table"));
+    machine->counters = bpf_map__fd(map_named(machine, "counters"));
+    machine->spending = bpf_map__fd(map_named(machine, "spending"));
+    machine->admitted = bpf_map__fd(map_named(machine, "admitted"));
+    machine->status = map_memory(machine, ".bss", sizeof *machine->status);
+    void *code = machine->status ? map_memory(machine, "code", vec_bytes(&plan->code)) : NULL;
+    if (!code)
+        return fail_errno(error, errno, "cannot map the BPF program's memory");
+    memcpy(code, plan->code.items, vec_bytes(&plan->code));
+    munmap(code, vec_bytes(&plan->code));
+    return true;
+}
+
+void machine_unload(struct loaded_machine *machine)
+{
+    if (machine->status)
+        munmap(machine->status, sizeof *machine->status);
+    bpf_object__close(machine->object);
+}

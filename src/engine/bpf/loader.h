@@ -1,0 +1,23 @@
+/* Sizing the BPF object for a plan, and loading it. */
+#pragma once
+
+#include "engine/bpf/shared.h"
+#include "plan/plan.h"
+
+#include <bpf/libbpf.h>
+
+enum {
+    RING_SIZE = 16 * 1024 * 1024
+};
+
+/* The object owns the descriptors. */
+struct loaded_machine {
+    struct bpf_object *object;
+    struct bpf_status *status;
+    int uprobe_program;
+    int ring, table, counters, spending, admitted;
+};
+
+/* `multi` is how uprobes will be attached. Call machine_unload even if this fails. */
+bool machine_load(struct loaded_machine *machine, const struct plan *plan, bool multi, struct error *error);
+void machine_unload(struct loaded_machine *machine);
