@@ -10,6 +10,9 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <linux/membarrier.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 _Static_assert((int)GROUP_LIMIT <= (int)BPF_GROUPS, "every group needs its place in the kernel");
 
@@ -26,6 +29,7 @@ struct bpf_engine {
     struct vm_limits limits;
     struct loaded_machine machine;
     struct kernel_probes kernel;
+    bool kernel_probes_placed;
     int direct_program;
     struct ring ring;
     struct links trials; /* probes on glim's own code */
@@ -104,6 +108,7 @@ static bool attach_kernel(struct engine *engine, uint32_t group,
     struct bpf_engine *self = self_of(engine);
     struct links *links = &self->groups[group].kernel;
     closer_wait(&links->closer); /* a program cannot be put back where it is still being taken off */
+    self->kernel_probes_placed |= self->kernel.plan->kernel_sites.count > 0;
     return kernel_probes_attach(&self->kernel, links, group, (struct refusal_sink){refused, context}, error);
 }
 
@@ -132,6 +137,10 @@ static void detach(struct engine *engine)
         links_close(&self->groups[group].kernel);
     }
     links_close(&self->trials);
+    /* Not every kind of kernel probe waits for its running programs when it is closed. This does. */
+    if (self->kernel_probes_placed)
+        syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0);
+    self->kernel_probes_placed = false;
 }
 
 static bool run(struct engine *engine, uint32_t pc, struct error *error)

@@ -18,6 +18,10 @@ struct placing {
     struct links *links;
     struct refusal_sink sink;
     struct error *error;
+    /* The kind that was last refused, and why the kernel does not offer it at all, if so. Finding out is
+     * slow. */
+    int refused_kind;
+    struct error not_offered;
 };
 
 /* Negative, with errno set, if the kernel refuses it. */
@@ -143,7 +147,7 @@ static const char *reason_for(enum kernel_probe kind, int number)
     }
 }
 
-static bool place(const struct placing *placing, const struct kernel_site *site)
+static bool place(struct placing *placing, const struct kernel_site *site)
 {
     int program = program_for(placing->probes, instance_of(placing->probes->plan, site));
     if (program >= 0 && attach_site(placing->links, program, site))
@@ -151,17 +155,19 @@ static bool place(const struct placing *placing, const struct kernel_site *site)
     int number = errno;
     if (number == EMFILE || number == ENOMEM)
         return diagnose_refusal("place a kernel probe", number, placing->error);
-    struct error why;
-    if (kernel_probes_offered(site->point.kind, &why))
-        error_set(&why, "%s", reason_for(site->point.kind, number));
+    enum kernel_probe kind = site->point.kind;
+    if (placing->refused_kind != (int)kind && kernel_probes_offered(kind, &placing->not_offered))
+        placing->not_offered.text[0] = '\0';
+    placing->refused_kind = (int)kind;
     if (placing->sink.refused)
-        placing->sink.refused(placing->sink.context, site, why.text);
+        placing->sink.refused(placing->sink.context, site,
+                              placing->not_offered.text[0] ? placing->not_offered.text
+                                                           : reason_for(kind, number));
     return true;
 }
 
 /* Sets errno on failure. */
-static bool attach_together(const struct placing *placing, const struct kernel_site *const *sites,
-                            size_t count)
+static bool attach_together(struct placing *placing, const struct kernel_site *const *sites, size_t count)
 {
     int program = program_for(placing->probes, (struct instance){.entry = ENTRY_KPROBE, .multi = true});
     if (program < 0)
@@ -186,7 +192,7 @@ static bool attach_together(const struct placing *placing, const struct kernel_s
 }
 
 /* One bad function fails a shared link without being named, so halving finds it. */
-static bool place_kprobes(const struct placing *placing, const struct kernel_site *const *sites, size_t count)
+static bool place_kprobes(struct placing *placing, const struct kernel_site *const *sites, size_t count)
 {
     if (count >= MANY_KPROBES) {
         if (attach_together(placing, sites, count))
@@ -204,7 +210,7 @@ static bool place_kprobes(const struct placing *placing, const struct kernel_sit
 bool kernel_probes_attach(struct kernel_probes *probes, struct links *links, uint32_t group,
                           struct refusal_sink sink, struct error *error)
 {
-    const struct placing placing = {probes, links, sink, error};
+    struct placing placing = {probes, links, sink, error, .refused_kind = -1};
     VEC(const struct kernel_site *) entries = {0}, returns = {0};
     bool ok = true;
     allow_many_descriptors();
