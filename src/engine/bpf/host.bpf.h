@@ -6,6 +6,7 @@
 struct vm_host {
     void *context;
     bool may_sleep; /* known to the compiler, since the verifier rejects a sleeping call in other programs */
+    bool only_traces; /* likewise, since code that the verifier finds dead still slows loading */
 };
 
 VM_INLINE struct vm_limits host_limits(const struct vm_host *host)
@@ -19,7 +20,7 @@ VM_INLINE struct vm_limits host_limits(const struct vm_host *host)
 
 VM_INLINE bool host_runs_scripts(const struct vm_host *host)
 {
-    return settings.runs_scripts;
+    return !host->only_traces && settings.runs_scripts;
 }
 
 VM_INLINE const struct vm_instruction *host_fetch(struct vm_host *host, uint32_t pc)

@@ -72,15 +72,24 @@ static bool configure_maps(const struct loaded_machine *machine, const struct pl
            size_table(machine, "stash", sizeof(struct vm_mark_key), limits.stash);
 }
 
+static struct bpf_program *uprobe_program(const struct loaded_machine *machine, const struct plan *plan)
+{
+    return bpf_object__find_program_by_name(machine->object, plan->runs_scripts ? "run_script" : "run_trace");
+}
+
 static bool configure_programs(const struct loaded_machine *machine, const struct plan *plan, bool multi)
 {
-    struct bpf_program *uprobe = bpf_object__find_program_by_name(machine->object, "run_uprobe"),
+    struct bpf_program *uprobe = uprobe_program(machine, plan), *program,
                        *template = bpf_object__find_program_by_name(machine->object, "run_template");
     bool needs_template = plan->runs_directly || plan->kernel_sites.count;
-    return bpf_program__set_autoload(template, needs_template) == 0 &&
-           bpf_program__set_autoload(uprobe, plan->modules.count || !needs_template) == 0 &&
-           (!multi ||
-            bpf_program__set_expected_attach_type(uprobe, (enum bpf_attach_type)ATTACH_UPROBE_MULTI) == 0);
+    bool needs_uprobe = plan->modules.count || !needs_template;
+    bpf_object__for_each_program(program, machine->object)
+    {
+        bpf_program__set_autoload(program,
+                                  program == template ? needs_template : program == uprobe && needs_uprobe);
+    }
+    return !multi ||
+           bpf_program__set_expected_attach_type(uprobe, (enum bpf_attach_type)ATTACH_UPROBE_MULTI) == 0;
 }
 
 static void *map_memory(const struct loaded_machine *machine, const char *name, size_t size)
@@ -104,8 +113,7 @@ bool machine_load(struct loaded_machine *machine, const struct plan *plan, bool 
         bpf_object__load(machine->object) != 0)
         return diagnose_refusal("load glim's BPF program, which needs Linux 6.1 or later", errno, error);
     malloc_trim(0); /* the kernel's BTF is no longer needed */
-    machine->uprobe_program =
-        bpf_program__fd(bpf_object__find_program_by_name(machine->object, "run_uprobe"));
+    machine->uprobe_program = bpf_program__fd(uprobe_program(machine, plan));
     machine->ring = bpf_map__fd(map_named(machine, "ring"));
     machine->table = bpf_map__fd(map_named(machine, "table"));
     machine->counters = bpf_map__fd(map_named(machine, "counters"));

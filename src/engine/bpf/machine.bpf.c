@@ -1,10 +1,10 @@
 /* The BPF programs. At each hit they run the bytecode that the probe's cookie points to.
  *
- * The one for uprobes may sleep, so that it can read pages that the target has not touched yet, and it may be
- * preempted. So scratch memory cannot belong to a CPU. Task storage is too small for a record, so each hit
+ * Those for uprobes may sleep, so that they can read pages that the target has not touched yet, and they may
+ * be preempted. So scratch memory cannot belong to a CPU. Task storage is too small for a record, so each hit
  * claims a slot from a pool.
  *
- * The other is a template for every program that cannot sleep: see instances.h. */
+ * The last is a template for every program that cannot sleep: see instances.h. */
 #include "engine/bpf/host.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
@@ -47,6 +47,11 @@ VM_INLINE struct slot *claim_slot(void)
     if (!slot)
         host_count_loss(NULL);
     return slot;
+}
+
+static long round_of_trace(uint32_t number, struct hit *hit)
+{
+    return !vm_round(&hit->slot->vm, &(struct vm_host){.may_sleep = true, .only_traces = true}, number);
 }
 
 static long round_asleep(uint32_t number, struct hit *hit)
@@ -94,8 +99,7 @@ VM_INLINE void copy_registers(struct vm *vm, const volatile uint64_t *registers)
         vm->registers[i] = registers[i];
 }
 
-SEC("uprobe.s")
-int run_uprobe(void *context)
+VM_INLINE int run_uprobe(void *context, void *round)
 {
     union cookie cookie = {bpf_get_attach_cookie(context)};
     find_pid_namespace();
@@ -106,10 +110,22 @@ int run_uprobe(void *context)
     struct slot *slot = since && group->generation == cookie.generation ? claim_slot() : NULL;
     if (slot) {
         copy_registers(&slot->vm, context);
-        cost = run_machine((struct hit){.slot = slot}, cookie.pc, since, round_asleep);
+        cost = run_machine((struct hit){.slot = slot}, cookie.pc, since, round);
     }
     charge(cookie, cost, true);
     return 0;
+}
+
+SEC("uprobe.s")
+int run_trace(void *context)
+{
+    return run_uprobe(context, round_of_trace);
+}
+
+SEC("uprobe.s")
+int run_script(void *context)
+{
+    return run_uprobe(context, round_asleep);
 }
 
 /* Loaded afresh at each use, so that the verifier is sure to know the value. */
