@@ -3,6 +3,8 @@
 
 #include "base/clock.h"
 #include "view/json.h"
+#include "view/json_map.h"
+#include "view/printing.h"
 #include "view/values.h"
 
 #include <time.h>
@@ -68,7 +70,9 @@ void json_write_summary(struct text *out, uint64_t events, const struct run_summ
         text_add(out, i ? ",{\"probe\":" : "{\"probe\":");
         escape_json_string(out, summary->probes[i].name);
         json_number(out, "hits", summary->probes[i].hits);
-        text_add(out, ",\"watched\":1.0}");
+        json_key(out, "watched");
+        share_write_json(out, summary->probes[i].watched);
+        text_char(out, '}');
     }
     text_char(out, ']');
     json_end_record(out);
@@ -80,41 +84,82 @@ static void start(struct view *view, const struct run_start *start)
     json_write_start(&view->output->pending, start);
 }
 
-static void write_call_or_return(struct text *out, const struct event *event)
+static void write_thread(struct text *out, const struct event *event)
 {
     json_number(out, "pid", event->pid);
     json_number(out, "tid", event->tid);
     if (event->has_goid)
         json_number(out, "goid", event->goid);
+}
+
+static void write_call_or_return(struct text *out, const struct event *event)
+{
+    write_thread(out, event);
     json_number(out, "id", event->id);
     json_string(out, "fn", event->function);
-    bool is_call = event->kind == EVENT_CALL;
+    bool is_call = event->kind == EVENT_CALL, shows = is_call && event->shows;
     json_number(out, is_call ? "depth" : "ns", is_call ? event->depth : event->duration);
     if (!is_call && event->exit != EXIT_RETURNED)
         return json_string(out, "exit", call_exit_name(event->exit));
-    json_key(out, is_call ? "args" : "ret");
-    if (event->described)
+    json_key(out, shows ? "show" : is_call ? "args" : "ret");
+    if (event->described || shows)
         values_write_json(out, event->values, is_call);
     else
         text_add(out, is_call ? NOT_DESCRIBED : "[" NOT_DESCRIBED "]");
 }
 
+static void write_sample_or_print(struct text *out, const struct event *event)
+{
+    if (event->pid)
+        write_thread(out, event);
+    if (event->kind == EVENT_SAMPLE) {
+        json_key(out, "values");
+        return values_write_json(out, event->values, true);
+    }
+    CLEANUP(text_free) struct text printed = {0};
+    printing_write(&printed, event, false);
+    json_key(out, "text");
+    escape_json(out, printed.bytes, printed.length);
+}
+
+static void write_members(struct text *out, const struct event *event)
+{
+    switch (event->kind) {
+    case EVENT_CALL:
+    case EVENT_RETURN:
+        return write_call_or_return(out, event);
+    case EVENT_LOST:
+        json_number(out, "count", event->lost);
+        return json_string(out, "reason", event->reason);
+    case EVENT_THROTTLE:
+        json_string(out, "probe", event->function);
+        json_key(out, "armed");
+        return text_add(out, event->armed ? "true" : "false");
+    case EVENT_MAP:
+        return json_write_answer(out, event->answer);
+    default:
+        return write_sample_or_print(out, event);
+    }
+}
+
 static void show(struct view *view, const struct event *event)
 {
+    static const char *const names[] = {
+        [EVENT_CALL] = "call",         [EVENT_RETURN] = "return", [EVENT_LOST] = "lost",
+        [EVENT_THROTTLE] = "throttle", [EVENT_SAMPLE] = "sample", [EVENT_PRINTF] = "print",
+        [EVENT_PRINT] = "print",       [EVENT_TIME] = "print",    [EVENT_JOIN] = "print",
+        [EVENT_MAP] = "map",
+    };
+    if (event->kind == EVENT_MAP && event->answer->interim)
+        return;
+    bool is_notice = event->kind == EVENT_LOST || event->kind == EVENT_THROTTLE;
+    if (!is_notice && !view_admit(view, event))
+        return;
     struct text *out = &view->output->pending;
     uint64_t start = ((struct json_view *)view)->start;
-    json_begin_record(out, event->kind == EVENT_CALL     ? "call"
-                           : event->kind == EVENT_RETURN ? "return"
-                                                         : "lost");
+    json_begin_record(out, names[event->kind]);
     json_number(out, "ts", event->time - MIN(event->time, start));
-    if (event->kind == EVENT_LOST) {
-        json_number(out, "count", event->lost);
-        json_string(out, "reason", event->reason);
-    } else {
-        write_call_or_return(out, event);
-        view->events++;
-        view->room--;
-    }
+    write_members(out, event);
     json_end_record(out);
 }
 
@@ -138,6 +183,6 @@ struct view *json_view_new(struct output *output)
 {
     static const struct view_operations operations = {start, show, advance, finish, close_view};
     struct json_view *self = allocate_zeroed(1, sizeof *self);
-    self->view = (struct view){&operations, output, UINT64_MAX, 0};
+    self->view = (struct view){.operations = &operations, .output = output, .room = UINT64_MAX};
     return &self->view;
 }

@@ -45,7 +45,9 @@ bool output_open(struct output *output, const char *path, struct error *error)
     if (path && S_ISREG(status.st_mode) && status.st_mode & 077)
         fchmod(output->fd, 0600);
     const char *no_colour = getenv("NO_COLOR");
-    output->colour = isatty(output->fd) && !(no_colour && *no_colour) && !same(getenv("TERM"), "dumb");
+    output->is_terminal = isatty(output->fd);
+    output->can_redraw = output->is_terminal && !same(getenv("TERM"), "dumb");
+    output->colour = output->can_redraw && !(no_colour && *no_colour);
     stop_blocking(output, &status);
     return true;
 }

@@ -9,7 +9,9 @@ struct output {
     const char *name;
     int fd;
     bool owns_fd, is_socket, colour;
-    int failure; /* an errno value. After one, all output is dropped. */
+    bool is_terminal; /* so text from a target must be escaped */
+    bool can_redraw;  /* a terminal whose cursor can be moved */
+    int failure;      /* an errno value. After one, all output is dropped. */
 };
 
 /* Standard output if `path` is NULL. A file is for its owner alone, since values can be secrets. */

@@ -2,6 +2,8 @@
  * two share one line. Otherwise it opens with an arrow, and closes with another. */
 #include "base/clock.h"
 #include "base/escape.h"
+#include "view/latency.h"
+#include "view/live.h"
 #include "view/values.h"
 #include "view/view.h"
 
@@ -30,6 +32,7 @@ struct text_view {
     time_t clock_second;
     char clock[16];
     bool several_processes;
+    bool is_live; /* an interim answer is on the screen */
     const char *dim, *bold, *red, *normal;
 };
 
@@ -106,7 +109,7 @@ static void write_values(struct text *out, const struct event *event)
 static void write_call(const struct text_view *self, struct text *out, const struct event *event)
 {
     write_name(self, out, event);
-    text_add(out, event->described ? "(" : "(<no debug info>");
+    text_add(out, event->described || event->shows ? "(" : "(<no debug info>");
     write_values(out, event);
     text_char(out, ')');
 }
@@ -182,12 +185,41 @@ static void show_lost(struct text_view *self, const struct event *event)
     text_char(out, '\n');
 }
 
-static void show(struct view *view, const struct event *event)
+static void show_sample(struct text_view *self, const struct event *event)
 {
-    struct text_view *self = self_of(view);
+    struct text *out = &self->view.output->pending;
+    if (!view_admit(&self->view, event))
+        return;
+    style(out, self->dim);
+    write_time(self, out, event->time);
+    style(out, self->normal);
+    write_values(out, event);
+    text_char(out, '\n');
+}
+
+static void show_interim(struct text_view *self, const struct event *event)
+{
+    /* A terminal that is behind gets no more pictures to catch up on. */
+    struct output *output = self->view.output;
+    if (!output->can_redraw || output_is_full(output))
+        return;
+    CLEANUP(text_free) struct text picture = {0};
+    latency_write(&picture, event->answer, event->is_go);
+    live_draw(output, text_string(&picture));
+    self->is_live = true;
+}
+
+static void erase_interim(struct text_view *self)
+{
+    if (self->is_live)
+        live_erase(self->view.output);
+    self->is_live = false;
+}
+
+static void show_call_or_return(struct text_view *self, const struct event *event)
+{
+    struct view *view = &self->view;
     struct text *out = &view->output->pending;
-    if (event->kind == EVENT_LOST)
-        return show_lost(self, event);
     struct held *held = table_get(&self->by_strand, event->strand);
     if (held && held->id == event->id) {
         text_append(out, held->line.bytes, held->line.length);
@@ -212,6 +244,25 @@ static void show(struct view *view, const struct event *event)
     end_line(self, 1);
 }
 
+static void show(struct view *view, const struct event *event)
+{
+    struct text_view *self = self_of(view);
+    bool is_latency = event->kind == EVENT_MAP && event->answer->map->kind == MAP_LATENCY;
+    if (event->kind == EVENT_THROTTLE)
+        return;
+    if (is_latency && event->answer->interim)
+        return show_interim(self, event);
+    erase_interim(self);
+    if (event->kind == EVENT_CALL || event->kind == EVENT_RETURN)
+        show_call_or_return(self, event);
+    else if (event->kind == EVENT_LOST)
+        show_lost(self, event);
+    else if (event->kind == EVENT_SAMPLE)
+        show_sample(self, event);
+    else if (is_latency && view_admit(view, event))
+        latency_write(&view->output->pending, event->answer, event->is_go);
+}
+
 static void advance(struct view *view, uint64_t time)
 {
     struct text_view *self = self_of(view);
@@ -222,6 +273,7 @@ static void advance(struct view *view, uint64_t time)
 static void finish(struct view *view, const struct run_summary *summary)
 {
     (void)summary;
+    erase_interim(self_of(view));
     advance(view, UINT64_MAX);
 }
 
@@ -244,7 +296,7 @@ struct view *text_view_new(struct output *output)
 {
     static const struct view_operations operations = {start, show, advance, finish, close_view};
     struct text_view *self = allocate_zeroed(1, sizeof *self);
-    self->view = (struct view){&operations, output, UINT64_MAX, 0};
+    self->view = (struct view){.operations = &operations, .output = output, .room = UINT64_MAX};
     self->ring.older = self->ring.newer = &self->ring;
     if (output->colour) {
         self->dim = "\033[2m";

@@ -113,7 +113,10 @@ void value_write_text(struct text *out, const struct value *value, const char *n
     case VALUE_STRUCT:
         return write_parts(out, value, "{", '}', null);
     case VALUE_LIST:
+    case VALUE_STACK:
         return write_parts(out, value, "[", ']', null);
+    case VALUE_TUPLE:
+        return write_parts(out, value, "(", ')', null);
     case VALUE_MAP:
         return write_parts(out, value, "map[", ']', null);
     case VALUE_TYPED:
@@ -172,6 +175,8 @@ static void write_json_uncut(struct text *out, const struct value *value)
         return text_add(out, "\"}");
     case VALUE_STRUCT:
     case VALUE_LIST:
+    case VALUE_TUPLE:
+    case VALUE_STACK:
         return values_write_json(out, value->first, value->kind == VALUE_STRUCT);
     case VALUE_MAP:
         return write_json_map(out, value);
@@ -207,4 +212,11 @@ void value_write_json(struct text *out, const struct value *value)
         text_unsigned(out, value->length);
     }
     text_char(out, '}');
+}
+
+void share_write_json(struct text *out, double share)
+{
+    double rounded = (double)(uint64_t)(share * 1e6 + 0.5) / 1e6;
+    write_finite(
+        out, &(struct value){.kind = VALUE_FLOAT, .real = share < 1 && rounded >= 1 ? 0.999999 : rounded});
 }

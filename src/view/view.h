@@ -35,7 +35,7 @@ struct run_summary {
 struct view {
     const struct view_operations *operations;
     struct output *output;
-    uint64_t room;   /* how many more calls and returns it may show, counted as the user sees them */
+    uint64_t room;   /* how many more events it may show, counted as the user sees them */
     uint64_t events; /* shown so far */
     bool quiet;
 };
@@ -48,6 +48,17 @@ struct view_operations {
     void (*finish)(struct view *view, const struct run_summary *summary);
     void (*close)(struct view *view);
 };
+
+/* Counts an event that is shown whole, or is false if there is no room for it. A map at the exit needs none.
+ */
+static inline bool view_admit(struct view *view, const struct event *event)
+{
+    if (!event->at_exit && !view->room)
+        return false;
+    view->room -= !event->at_exit;
+    view->events++;
+    return true;
+}
 
 struct view *text_view_new(struct output *output);
 struct view *json_view_new(struct output *output);
