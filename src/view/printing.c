@@ -41,8 +41,6 @@ static bool integer_of(const struct value *value, uint64_t *number)
 
 /* The C library does the flags. Its format is made of what format_next has checked, never of a target's text.
  */
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wformat-nonliteral"
 static bool write_number(struct text *out, const struct format_part *part, const struct value *value)
 {
     uint64_t number;
@@ -62,7 +60,6 @@ static bool write_number(struct text *out, const struct format_part *part, const
     }
     return true;
 }
-#pragma GCC diagnostic pop
 
 static void write_string(struct text *out, const struct value *value, int precision, struct spelling spelling)
 {

@@ -25,11 +25,11 @@ static int compare_bytes(const struct value *a, const struct value *b)
     return order ? order : ORDER(a->size, b->size);
 }
 
+/* Integers go by their bits, so negative keys come last, as in bpftrace. */
 static int compare_values(const struct value *a, const struct value *b)
 {
     if (is_integer(a) && is_integer(b))
-        return is_negative(a) != is_negative(b) ? is_negative(b) - is_negative(a)
-                                                : ORDER(a->number, b->number);
+        return ORDER(a->number, b->number);
     if (a->kind != b->kind)
         return ORDER(a->kind, b->kind);
     switch (a->kind) {
@@ -100,14 +100,21 @@ struct value entry_value(const struct script_map *map, const struct answer_entry
     }
 }
 
+/* What is not an integer is less than any, and equal to its like. */
+static int compare_amounts(const struct value *a, const struct value *b)
+{
+    if (!is_integer(a) || !is_integer(b))
+        return is_integer(a) - is_integer(b);
+    return is_negative(a) != is_negative(b) ? is_negative(b) - is_negative(a) : ORDER(a->number, b->number);
+}
+
 static int compare_entries(const void *left, const void *right, void *context)
 {
     const struct script_map *map = context;
     const struct answer_entry *a = *(const struct answer_entry *const *)left;
     const struct answer_entry *b = *(const struct answer_entry *const *)right;
     struct value a_value = entry_value(map, a, 0), b_value = entry_value(map, b, 0);
-    int order = is_integer(&a_value) && is_integer(&b_value) ? compare_values(&a_value, &b_value)
-                                                             : is_integer(&a_value) - is_integer(&b_value);
+    int order = compare_amounts(&a_value, &b_value);
     if (!order)
         return compare_lists(a->key, b->key);
     return map->kind == MAP_LATENCY ? -order : order;
