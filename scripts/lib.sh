@@ -107,7 +107,7 @@ need_go() { have go || need_packages golang-go; }
 need_test_tools() {
     need_build_tools
     need_go
-    need_packages python3 python3-pytest python3-pytest-timeout binutils util-linux
+    need_packages python3 python3-pytest python3-pytest-timeout binutils util-linux bpftrace
 }
 
 # conda_bin NAME SPEC...: installs conda-forge packages under the cache, once; prints their bin directory.

@@ -23,7 +23,10 @@ def pytest_report_header():
     return f"glim: {settings.GLIM}, seed: {settings.SEED}, signatures: {settings.SIGNATURES}"
 
 
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
+    if not settings.IN_GUEST and not config.getoption("--build-only"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("guest_only")])
+        items[:] = [item for item in items if not item.get_closest_marker("guest_only")]
     for item in items:
         # Long enough for a first build of Go's standard library; each wait has a shorter limit of its own.
         item.add_marker(pytest.mark.timeout(5 * settings.PATIENCE))
@@ -70,3 +73,9 @@ def glim(processes):
 def service(program, processes):
     """`program`, which must be one of the two service fixtures, running and waiting for commands."""
     return Service(processes.start(program))
+
+
+@pytest.fixture
+def ring(program, processes):
+    """`program`, which must be one of the two ring fixtures, running slowly."""
+    return processes.start_ready(program)

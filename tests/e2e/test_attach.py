@@ -137,7 +137,8 @@ def test_a_closed_pipe_ends_glim(glim, program, service):
 @programs(*BOTH)
 def test_a_stalled_reader_loses_nothing_in_silence(glim, program, service):
     count = 200_000  # of 240 bytes each: more than glim may keep in memory
-    process = glim.start_tracing("--json", "-p", service.pid, program.fn("step"), stdout=subprocess.PIPE)
+    arguments = ["--json", "--budget", "off", "-p", service.pid, program.fn("step")]
+    process = glim.start_tracing(*arguments, stdout=subprocess.PIPE)
     service.work(count)
     service.quit()
     text = process.popen.stdout.read().decode()

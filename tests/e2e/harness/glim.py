@@ -73,9 +73,9 @@ class Glim:
         assert process.status == 0, process.stderr
         return process.stdout
 
-    def start_tracing(self, *arguments, **options):
-        """Starts `glim trace` and returns once its probes are in place."""
-        process = self.start("trace", *arguments, **options)
+    def start_tracing(self, *arguments, command="trace", **options):
+        """Starts `glim trace`, or `glim ask`, and returns once its probes are in place."""
+        process = self.start(command, *arguments, **options)
         process.wait_for(
             lambda: re.search("^glim: tracing", process.stderr, re.M), "its probes were in place"
         )
@@ -86,7 +86,8 @@ class Glim:
         return Recording(self.start_tracing("--json", "-o", path, *arguments), path)
 
     def attach(self, target, *arguments):
-        return self.record("-p", target.pid, *arguments)
+        """Without a budget, so that no call is missed however fast the target runs."""
+        return self.record("-p", target.pid, "--budget", "off", *arguments)
 
     def trace(self, *arguments, status=0, may_lose=False):
         """The whole run of a launched command: trace(PROBE..., "--", COMMAND...)."""

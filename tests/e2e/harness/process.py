@@ -87,6 +87,12 @@ class Processes:
         self._started.append(Process(argv, self.new_path(), **options))
         return self._started[-1]
 
+    def start_ready(self, *argv):
+        """Returns once the command has printed its first line."""
+        process = self.start(*argv)
+        process.wait_for(lambda: "\n" in process.stdout, "it was ready")
+        return process
+
     def output(self, *argv):
         """Standard output of a command that must succeed."""
         process = self.start(*argv).wait()

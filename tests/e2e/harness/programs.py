@@ -23,7 +23,7 @@ class Executable:
         return str(self.path)
 
     def fn(self, name):
-        """The name in events of the fixture's function `name`."""
+        """The source name of the fixture's function or global `name`."""
         return f"main.{name}" if self.origin.is_go else name
 
 
@@ -70,6 +70,14 @@ class Program:
                 os.rename(directory, home)
 
 
+class Example(Program):
+    """examples/NAME/, a Go program."""
+
+    def sources(self):
+        paths = sorted((settings.E2E.parents[1] / "examples" / self.name).glob("*.go"))
+        return {path.name: path.read_text(encoding="utf-8") for path in paths}
+
+
 def c(name, *labels):
     return [Program(name, CBuild(label)) for label in labels or USUAL_C]
 
@@ -85,6 +93,10 @@ def one_c(name):
 
 def one_go(name):
     return go(name)[:1]
+
+
+def example(name):
+    return [Example(name, item.toolchain) for item in go(name)]
 
 
 def programs(*groups, guest=False):

@@ -4,11 +4,12 @@ GLIM                  the binary under test (default: build/glim)
 GLIM_TEST_GO          colon-separated go executables (default: the one on PATH)
 GLIM_TEST_REAL        a directory with etcd, etcdctl and the redis programs; their tests skip without it
 GLIM_TEST_SIGNATURES  how many signatures to generate, over all builds (default: 1000)
-GLIM_TEST_SEED        seeds the signatures and the corruption of files (default: 1)
+GLIM_TEST_SEED        seeds the signatures, the expressions and the corruption of files (default: 1)
 GLIM_TEST_CACHE       where built programs are kept between runs (default: they are not kept)
 GLIM_TEST_PREBUILT=1  never compile: the programs are in the cache, from a run with --build-only
 GLIM_TEST_SLOW        multiplies every time limit
 GLIM_TEST_NO_SKIPS=1  a skipped test fails
+GLIM_TEST_IN_GUEST=1  set by scripts/guest: tests marked guest_only may watch the whole machine
 """
 
 import os
@@ -31,6 +32,7 @@ SEED = _setting("GLIM_TEST_SEED", "1")
 CACHE = _setting("GLIM_TEST_CACHE")
 PREBUILT = _setting("GLIM_TEST_PREBUILT") == "1"
 NO_SKIPS = _setting("GLIM_TEST_NO_SKIPS") == "1"
+IN_GUEST = _setting("GLIM_TEST_IN_GUEST") == "1"
 
 # Seconds until a wait counts as a hang. It is no target for speed.
 PATIENCE = 60 * float(_setting("GLIM_TEST_SLOW", "1"))
