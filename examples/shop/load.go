@@ -16,22 +16,34 @@ var sampleOrders = []string{
 	`{"User": "ken", "Items": {"sofa": 1}}`,
 }
 
-// sendOrders posts the sample orders in turn, for ever.
-func sendOrders(url string, perSecond int) {
+var sampleTenants = []string{"acme", "globex", "initech"}
+
+// sendRequests sends an order, a request for a report and a health check in each round, for ever.
+func sendRequests(url string, perSecond int) {
 	for i := 0; ; i++ {
 		time.Sleep(time.Second / time.Duration(perSecond))
-		if err := post(url, sampleOrders[i%len(sampleOrders)]); err != nil {
-			log.Print(err)
-		}
+		tenant := sampleTenants[i%len(sampleTenants)]
+		go send(http.MethodPost, url+"/checkout", tenant, sampleOrders[i%len(sampleOrders)])
+		go send(http.MethodGet, url+"/report", tenant, "")
+		go send(http.MethodGet, url+"/health", "", "")
 	}
 }
 
-func post(url, body string) error {
-	response, err := http.Post(url, "application/json", strings.NewReader(body))
+func send(method, url, tenant, body string) {
+	request, err := http.NewRequest(method, url, strings.NewReader(body))
 	if err != nil {
-		return err
+		log.Fatal(err)
+	}
+	if tenant != "" {
+		request.Header.Set("X-Tenant", tenant)
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		log.Print(err)
+		return
 	}
 	defer response.Body.Close()
-	_, err = io.Copy(ioutil.Discard, response.Body)
-	return err
+	if _, err := io.Copy(ioutil.Discard, response.Body); err != nil {
+		log.Print(err)
+	}
 }

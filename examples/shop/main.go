@@ -1,5 +1,5 @@
 // Shop is a small HTTP service to try glim on. It listens on loopback, prints its URL, and with -load
-// sends itself orders.
+// sends itself requests.
 package main
 
 import (
@@ -31,20 +31,35 @@ func serveCheckout(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// serve handles every request.
+//
+//go:noinline
+func serve(w http.ResponseWriter, r *http.Request) {
+	switch r.URL.Path {
+	case "/checkout":
+		serveCheckout(w, r)
+	case "/report":
+		fmt.Fprintln(w, revenue(r.Header.Get("X-Tenant")))
+	case "/health":
+		fmt.Fprintln(w, "ok")
+	default:
+		http.NotFound(w, r)
+	}
+}
+
 func main() {
 	port := flag.Int("port", 0, "port to listen on (default: any free one)")
-	load := flag.Int("load", 0, "orders per second to send to itself")
+	load := flag.Int("load", 0, "rounds of requests per second to send to itself")
 	flag.Parse()
 
 	listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", *port))
 	if err != nil {
 		log.Fatal(err)
 	}
-	url := fmt.Sprintf("http://%s/checkout", listener.Addr())
+	url := fmt.Sprintf("http://%s", listener.Addr())
 	fmt.Println(url)
 	if *load > 0 {
-		go sendOrders(url, *load)
+		go sendRequests(url, *load)
 	}
-	http.HandleFunc("/checkout", serveCheckout)
-	log.Fatal(http.Serve(listener, nil))
+	log.Fatal(http.Serve(listener, http.HandlerFunc(serve)))
 }
