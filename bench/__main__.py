@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 from typing import Callable
 
-from . import calls, footprint, machine, startup, sustained
+from . import calls, footprint, machine, questions, startup, sustained
 from .lab import Lab
 from .process import Failure
 from .report import Target, print_table
@@ -17,6 +17,9 @@ from .report import Target, print_table
 SECTIONS: dict[str, Callable[[Lab], list[Target]]] = {
     "go": calls.go,
     "c": calls.c,
+    "count": questions.count,
+    "ready": questions.ready,
+    "slowdown": questions.slowdown,
     "sustained": sustained.run,
     "startup": startup.run,
     "memory": footprint.memory,
@@ -39,7 +42,11 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("sections", nargs="*", metavar="SECTION", help="what to measure (default: all)")
     parser.add_argument("--repeats", type=positive, default=5, metavar="N", help="of each run (default: 5)")
     parser.add_argument(
-        "--calls", type=positive, default=200_000, metavar="N", help="per run of go and c (default: 200000)"
+        "--calls",
+        type=positive,
+        default=200_000,
+        metavar="N",
+        help="per run of go, c and count; it also scales slowdown (default: 200000)",
     )
     parser.add_argument("--go", default="go", help="the Go that builds the workload (default: from PATH)")
     parser.add_argument("--print-sections", action="store_true", help=argparse.SUPPRESS)

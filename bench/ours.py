@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from .process import Failure, Run
+from .programs import Program
 from .tool import Job, Tool, count_lines
 
 
@@ -62,3 +63,26 @@ class Glim(Tool):
         if complete < job.calls - lost:
             raise Failure(f"only {complete} of {job.calls} calls show the order's item, with {lost} lost")
         return events
+
+
+class GlimCount(Tool):
+    """glim ask, counting calls in the kernel."""
+
+    name = "glim count()"
+    records = "a count"
+
+    def __init__(self, glim: Path) -> None:
+        self.executable = str(glim)
+
+    @staticmethod
+    def script(program: Program) -> str:
+        return f"uprobe:{program.function} {{ @calls = count(); }}"
+
+    def command(self, job: Job) -> list[str]:
+        ask = [self.executable, "ask", "-o", str(job.output), "-e", self.script(job.program)]
+        return [*ask, "--", *job.program.command(job.calls)]
+
+    def recorded(self, job: Job, run: Run) -> int:
+        if f"@calls: {job.calls}" not in job.output.read_text().splitlines():
+            raise Failure(f"did not count {job.calls} calls")
+        return job.calls

@@ -16,6 +16,7 @@ number = unit("{:,.0f}")
 nanoseconds = unit("{:,.0f} ns")
 milliseconds = unit("{:,.1f} ms", 1e3)  # takes seconds
 megabytes = unit("{:,.2f} MB", 1 / MB)  # takes bytes
+percent = unit("{:.1%}")
 times = unit("{:,.2f}x")
 
 
