@@ -14,6 +14,7 @@ static void append_cause(struct error *error, const char *cause)
 
 void error_set(struct error *error, const char *format, ...)
 {
+    error->has_excerpt = false;
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(error->text, sizeof error->text, format, arguments);
@@ -22,6 +23,7 @@ void error_set(struct error *error, const char *format, ...)
 
 void error_set_errno(struct error *error, int number, const char *format, ...)
 {
+    error->has_excerpt = false;
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(error->text, sizeof error->text, format, arguments);
@@ -32,6 +34,7 @@ void error_set_errno(struct error *error, int number, const char *format, ...)
 void error_add_context(struct error *error, const char *format, ...)
 {
     struct error cause = *error;
+    error->has_excerpt = false;
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(error->text, sizeof error->text, format, arguments);

@@ -7,6 +7,7 @@
 
 struct error {
     char text[1024];
+    bool has_excerpt; /* more lines follow, already fit for a terminal, that point into a script */
 };
 
 PRINTF_LIKE(2) void error_set(struct error *error, const char *format, ...);

@@ -9,6 +9,8 @@
 enum option_kind {
     FLAG,
     TEXT,
+    TEXTS,
+    SHARE,
     PIDS,
     DURATION,
     COUNT,
@@ -27,27 +29,47 @@ struct option {
 
 #define FIELD(name) offsetof(struct settings, name)
 
+// clang-format off
 static const struct option options[] = {
-    {"--pid", 'p', FOR_TRACE | FOR_LIST, PIDS, 0, "PID[,PID]",
-     "these running processes, with all their threads", 0, 0},
+    {"--pid", 'p', FOR_PROBING | FOR_LIST, PIDS, 0, "PID[,PID]", "these running processes, with all their threads", 0, 0},
     {"--exe", 0, FOR_LIST, TEXT, FIELD(target.executable), "PATH", "this program file", 0, 0},
+    {"--all", 0, FOR_ASK, FLAG, FIELD(target.everything), NULL, "every process on the machine", 0, 0},
+    {"--command", 'c', FOR_ASK, TEXT, FIELD(launch), "COMMAND", "launch this, split at spaces; the same as -- COMMAND", 0, 0},
+    {"--script", 'e', FOR_ASK, TEXT, FIELD(script), "SCRIPT", "the script itself, instead of a file", 0, 0},
+    {"--list", 'l', FOR_ASK, FLAG, FIELD(list), NULL, "list the probes that fit a pattern", 0, 0},
+    {"--verbose", 'v', FOR_ASK, FLAG, FIELD(verbose), NULL, "with -l: also their arguments", 0, 0},
+    {"--quiet", 'q', FOR_ASK, FLAG, FIELD(quiet), NULL, "print only what the script does, and what went wrong", 0, 0},
+    {"--format", 'f', FOR_ASK, TEXT, FIELD(format), "text|json", "as bpftrace prints it", 0, 0},
+    {"--at", 0, FOR_PEEK, TEXT, FIELD(at), "FUNCTION", "sample at its entry, one call in each period", 0, 0},
+    {"--every", 0, FOR_PEEK, DURATION, FIELD(every), "TIME", "keep sampling with this period (with --at, default 1s)", 0, 0},
     {"--entry", 0, FOR_TRACE, FLAG, FIELD(entry), NULL, "entries only, the cheapest form", 0, 0},
-    {"--duration", 'd', FOR_TRACE, DURATION, FIELD(duration), "TIME", "stop after this long: 500ms, 10s, 2m",
-     0, 0},
-    {"--count", 'n', FOR_TRACE, COUNT, FIELD(count), "N", "stop after N lines of calls and returns", 0, 0},
-    {"--max-depth", 0, FOR_TRACE, LIMIT, FIELD(limits.depth), "N",
-     "pointers to follow from a value (default 3)", 0, MOST_DEPTH},
-    {"--max-string", 0, FOR_TRACE, LIMIT, FIELD(limits.string), "N", "bytes of a string (default 256)", 0,
-     MOST_STRING},
-    {"--max-items", 0, FOR_TRACE, LIMIT, FIELD(limits.items), "N",
-     "elements of an array, slice or map (default 16)", 0, MOST_ITEMS},
-    {"--json", 0, FOR_TRACE | FOR_LIST, FLAG, FIELD(json), NULL, "JSON Lines instead of text", 0, 0},
-    {"--output", 'o', FOR_TRACE | FOR_LIST, TEXT, FIELD(output), "FILE",
-     "write there, readable by its owner alone", 0, 0},
-    {"--explain", 0, FOR_TRACE, FLAG, FIELD(explain), NULL,
-     "attach nothing; show the probe sites, their code and cost", 0, 0},
+    {"--show", 0, FOR_TRACE, TEXTS, FIELD(shown), "EXPR", "show this instead of every argument; repeatable", 0, 0},
+    {"--if", 0, FOR_TRACE, TEXT, FIELD(condition), "EXPR", "only the calls for which this holds", 0, 0},
+    {"--slower", 0, FOR_TRACE, DURATION, FIELD(slower), "TIME", "only the calls that take this long", 0, 0},
+    {"--errors", 0, FOR_TRACE, FLAG, FIELD(errors), NULL, "only a Go error, a negative C result or a panic", 0, 0},
+    {"--hist", 0, FOR_TRACE, FLAG, FIELD(histogram), NULL, "no events: counts, percentiles and a latency histogram", 0, 0},
+    {"--by", 0, FOR_TRACE, TEXT, FIELD(by), "EXPR", "the same, for each value of this", 0, 0},
+    {"--duration", 'd', FOR_PROBING, DURATION, FIELD(duration), "TIME", "stop after this long: 500ms, 10s, 2m", 0, 0},
+    {"--count", 'n', FOR_PROBING, COUNT, FIELD(count), "N", "stop after N events", 0, 0},
+    {"--budget", 0, FOR_PROBING, SHARE, FIELD(budget), "PERCENT|off", "of one core, for probes (default 10%; off when launching)", 0, 0},
+    {"--max-depth", 0, FOR_PROBING, LIMIT, FIELD(limits.depth), "N", "pointers to follow from a value (default 3)", 0, MOST_DEPTH},
+    {"--max-string", 0, FOR_PROBING, LIMIT, FIELD(limits.string), "N", "bytes of a string (default 256)", 0, MOST_STRING},
+    {"--max-items", 0, FOR_PROBING, LIMIT, FIELD(limits.items), "N", "elements of an array, slice or map (default 16)", 0, MOST_ITEMS},
+    {"--json", 0, FOR_PROBING | FOR_LIST, FLAG, FIELD(json), NULL, "JSON Lines instead of text", 0, 0},
+    {"--output", 'o', FOR_PROBING | FOR_LIST, TEXT, FIELD(output), "FILE", "write there, readable by its owner alone", 0, 0},
+    {"--explain", 0, FOR_PROBING, FLAG, FIELD(explain), NULL, "attach nothing; show the probe sites, their code and cost", 0, 0},
     {"--help", 'h', ~0U, FLAG, FIELD(help), NULL, "show this help", 0, 0},
 };
+// clang-format on
+
+static bool parse_share(const char *text, double *share)
+{
+    char *end;
+    *share = strtod(text, &end) / 100;
+    if (same(text, "off"))
+        return true;
+    return end == text + strspn(text, "0123456789.") && (!*end || same(end, "%")) && *share > 0 && *share <= 1000;
+}
 
 /* Reads digits, and moves *text past them. */
 static bool parse_digits(const char **text, uint64_t *number)
@@ -84,7 +106,14 @@ static bool apply(struct settings *settings, const struct option *option, const 
     case FLAG:
         *(bool *)field = true;
         return true;
+    case SHARE:
+        return parse_share(value, field) || fail(error, "%s takes a share of one core above zero, such as 5%%, or off; not '%s'", option->name, value);
+    case TEXTS:
+        vec_push((struct words *)field, value);
+        return true;
     case TEXT:
+        if (*(const char **)field && option->field == FIELD(condition))
+            return fail(error, "give %s once; join conditions with &&", option->name);
         *(const char **)field = value;
         return *value || fail(error, "%s needs a %s", option->name, option->argument);
     case PIDS:
@@ -138,14 +167,16 @@ static bool refuse_unknown(const struct command *command, const char *word, stru
 bool settings_parse(struct settings *settings, const struct command *command, char *const *arguments,
                     struct error *error)
 {
-    *settings = (struct settings){.limits = DEFAULT_CAPTURE_LIMITS};
+    *settings = (struct settings){.limits = DEFAULT_CAPTURE_LIMITS, .budget = -1};
     for (; *arguments; arguments++) {
         const char *word = *arguments, *value;
         if (same(word, "--")) {
             settings->target.command = arguments + 1;
             return arguments[1] || fail(error, "-- needs a command after it");
         }
-        if (word[0] != '-' || !word[1]) {
+        /* A negative number or an expression such as -(x + 1) is no option. */
+        bool is_operand = command->bit & (FOR_ASK | FOR_PEEK) && word[0] == '-' && (isdigit((uint8_t)word[1]) || word[1] == '(');
+        if (word[0] != '-' || !word[1] || is_operand) {
             vec_push(&settings->words, word);
             continue;
         }
@@ -165,20 +196,21 @@ bool settings_parse(struct settings *settings, const struct command *command, ch
 void settings_free(struct settings *settings)
 {
     vec_free(&settings->words);
+    vec_free(&settings->shown);
     vec_free(&settings->target.pids);
 }
 
 bool settings_check_target(const struct settings *settings, const char *choices, struct error *error)
 {
     const struct target_choice *target = &settings->target;
-    int given = (target->pids.count > 0) + (target->command != NULL) + (target->executable != NULL);
+    int given = (target->pids.count > 0) + (target->command != NULL) + (target->executable != NULL) + target->everything;
     return given == 1 || fail(error, given ? "give only one target: %s" : "name a target: %s", choices);
 }
 
 void options_write_help(struct text *out, const struct command *command)
 {
     enum {
-        HELP_COLUMN = 26
+        HELP_COLUMN = 28
     };
     text_format(out, "Usage: %s\n\n%s\n\nOptions:\n", command->usage, command->description);
     for (const struct option *option = options; option < options + COUNT_OF(options); option++) {

@@ -12,16 +12,35 @@ enum command_bit {
     FOR_TRACE = 1,
     FOR_LIST = 2,
     FOR_DOCTOR = 4,
+    FOR_ASK = 8,
+    FOR_PEEK = 16,
+    FOR_PROBING = FOR_TRACE | FOR_ASK | FOR_PEEK,
+};
+
+struct words {
+ VEC_FIELDS(const char *);
 };
 
 struct settings {
     char *const *argv;
-    VEC(const char *) words; /* the arguments that are no options */
+    struct words words; /* the arguments that are no options */
     struct target_choice target;
     const char *output;
     uint64_t duration, count;
     struct capture_limits limits;
+    double budget; /* negative if not given, and 0 for none */
     bool help, json, entry, explain;
+
+    const char *condition, *by;
+    struct words shown;
+    uint64_t slower;
+    bool errors, histogram;
+
+    const char *script, *launch, *format;
+    bool quiet, list, verbose;
+
+    const char *at;
+    uint64_t every;
 };
 
 struct command {
@@ -32,6 +51,8 @@ struct command {
 };
 
 const struct command *command_trace(void);
+const struct command *command_ask(void);
+const struct command *command_peek(void);
 const struct command *command_list(void);
 const struct command *command_doctor(void);
 

@@ -1,50 +1,42 @@
-#include "cli/options.h"
-#include "engine/bpf/bpf_engine.h"
+#include "cli/inquiry.h"
 #include "run/prepare.h"
-#include "run/session.h"
-#include "view/explain.h"
 
-static bool explain(const struct settings *settings, const struct plan *plan, struct error *error)
+static bool check_usage(const struct settings *settings, struct error *error)
 {
-    struct output output;
-    if (!output_open(&output, settings->output, error))
+    if (!settings->words.count)
+        return fail(error, "name a function to trace, as in `glim trace -p PID main.handle`; `glim list` shows them");
+    bool histogram = settings->histogram || settings->by;
+    if (settings->entry && (settings->slower || settings->errors || histogram))
+        return fail(error, "--slower, --errors, --hist and --by need returns, so they cannot go with --entry");
+    if (histogram && (settings->shown.count || settings->count))
+        return fail(error, "--hist shows no calls, so it cannot go with --show or -n; --by splits it by a value, and -d ends it");
+    return settings_check_target(settings, "-p PID, or -- COMMAND", error);
+}
+
+static bool read_filter(struct inquiry *inquiry, struct filter *filter, struct error *error)
+{
+    const struct settings *settings = inquiry->settings;
+    *filter = (struct filter){.slower = settings->slower, .errors = settings->errors, .histogram = settings->histogram || settings->by};
+    if (!inquiry_parse(inquiry, "--if", settings->condition, &filter->condition, error) || !inquiry_parse(inquiry, "--by", settings->by, &filter->by, error))
         return false;
-    explain_plan(&output.pending, plan);
-    return output_close(&output, error);
+    vec_each (text, &settings->shown)
+        if (!inquiry_parse(inquiry, "--show", *text, vec_push(&filter->shown, NULL), error))
+            return false;
+    const struct node *late = settings->entry ? filter_needs_return(filter) : NULL;
+    return !late || fail_at(error, late->span, "%s is known only at a return, so it cannot go with --entry", late->text);
 }
 
 static int run(const struct settings *settings, struct error *error)
 {
-    if (!settings->words.count) {
-        error_set(error,
-                  "name a function to trace, as in `glim trace -p PID main.handle`; `glim list` shows them");
+    if (!check_usage(settings, error))
         return EXIT_USAGE;
-    }
-    if (!settings_check_target(settings, "-p PID, or -- COMMAND", error))
-        return EXIT_USAGE;
-    struct targets targets;
-    struct plan plan;
-    plan_init(&plan, settings->limits);
-    struct engine *engine = bpf_engine_new();
-    const struct session_setup setup = {&plan,
-                                        &targets,
-                                        engine,
-                                        settings->argv,
-                                        settings->output,
-                                        settings->json ? json_view_new : text_view_new,
-                                        settings->duration,
-                                        settings->count};
-    int status = EXIT_SUCCESS;
-    bool ok = targets_open(&targets, &settings->target, error) &&
-              prepare_trace(&plan, &targets, settings->words.items, settings->words.count, !settings->entry,
-                            engine, error) &&
-              (settings->explain ? explain(settings, &plan, error) : session_run(&setup, &status, error));
-    engine->operations->close(engine);
-    plan_free(&plan);
-    targets_close(&targets);
-    if (ok)
-        error->text[0] = '\0';
-    return ok ? status : EXIT_FAILURE;
+    struct inquiry inquiry;
+    struct filter filter = {0};
+    bool ok = inquiry_open(&inquiry, settings, &settings->target, error) && read_filter(&inquiry, &filter, error);
+    const struct trace_request request = {settings->words.items, settings->words.count, !settings->entry, filter_is_set(&filter) ? &filter : NULL};
+    ok = ok && prepare_trace(&inquiry.plan, &inquiry.question, &inquiry.targets, &request, inquiry.setup.engine, error) && inquiry_run(&inquiry, error);
+    vec_free(&filter.shown);
+    return inquiry_close(&inquiry, ok, error);
 }
 
 const struct command *command_trace(void)
@@ -59,7 +51,9 @@ const struct command *command_trace(void)
                        "glob ('main.*').",
         .examples = "  glim trace -p 1234 main.price\n"
                     "  glim trace -p 1234 -d 10s 'main.*' 'net/http.(*conn).serve'\n"
-                    "  glim trace --entry --json -o run.jsonl parse_request -- ./server --port 8080\n",
+                    "  glim trace -p 1234 --slower 50ms --show r.URL.Path main.serve\n"
+"  glim trace -p 1234 --hist --by r.URL.Path main.serve\n"
+"  glim trace --entry --json -o run.jsonl parse_request -- ./server --port 8080\n",
         .bit = FOR_TRACE,
         .run = run,
     };

@@ -57,5 +57,8 @@ struct engine_operations {
     bool (*map_take)(struct engine *engine, const uint8_t *key, uint8_t *value);
     void (*map_put)(struct engine *engine, const uint8_t *key, const uint8_t *value);
 
+    /* Drops what is stashed under each kind that passes the test. */
+    void (*drop_stashed)(struct engine *engine, bool (*is_stale)(void *context, uint32_t kind), void *context);
+
     void (*close)(struct engine *engine);
 };

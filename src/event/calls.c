@@ -10,6 +10,7 @@
 enum {
     OPEN_CALL_LIMIT = 1 << 19,
     SEARCH_LIMIT = 4096,
+    GAP_MEMORY = 100 * 1000 * 1000, /* nanoseconds */
     /* Frames further apart than this are taken to be on different stacks. */
     STACK_SPAN = 8 * 1024 * 1024,
     FIBER_SPAN = 16 * 1024,
@@ -19,7 +20,7 @@ struct open_call {
     const struct callee *callee;
     int64_t frame;
     uint64_t id, time;
-    uint64_t lost_before;
+    uint64_t lost_before, since;
 };
 
 struct strand {
@@ -33,6 +34,7 @@ struct hit {
     const struct action *action;
     struct strand *strand;
     int64_t frame;
+    uint64_t since;
     struct event event; /* what all its events share */
 };
 
@@ -67,17 +69,21 @@ void calls_note_lost(struct calls *calls, uint64_t total, uint64_t time)
     calls->lost_in_kernel = total;
 }
 
+static void drop_strand(struct calls *calls, struct strand *strand)
+{
+    table_remove(&calls->strands, strand->key);
+    vec_free(&strand->open);
+    free(strand);
+}
+
 /* The most recent strand is kept even when it is empty, since its next call usually comes next. */
 static struct strand *strand_for(struct calls *calls, uint64_t key, uint32_t pid)
 {
     struct strand *recent = calls->recent;
     if (recent && recent->key == key)
         return recent;
-    if (recent && !recent->open.count) {
-        table_remove(&calls->strands, recent->key);
-        vec_free(&recent->open);
-        free(recent);
-    }
+    if (recent && !recent->open.count)
+        drop_strand(calls, recent);
     struct strand *strand = table_get(&calls->strands, key);
     if (!strand) {
         strand = allocate_zeroed(1, sizeof *strand);
@@ -135,11 +141,12 @@ static void end_call(struct calls *calls, const struct hit *hit, struct strand *
     calls->sink.deliver(calls->sink.context, &event);
 }
 
-/* If records were lost while a call was open, its return may have been one of them, and nothing can be said.
+/* If records were lost or probes were off while a call was open, it may have returned, and nothing can be said.
  */
 static void abandon_call(struct calls *calls, const struct hit *hit, size_t index)
 {
-    if (hit->strand->open.items[index].lost_before != calls->lost_in_kernel)
+    const struct open_call *call = &hit->strand->open.items[index];
+    if (call->lost_before != calls->lost_in_kernel || call->since < calls->gaps[call->callee->probe->group])
         remove_call(calls, hit->strand, index);
     else
         end_call(calls, hit, hit->strand, index,
@@ -166,7 +173,7 @@ static bool is_gone(const struct calls *calls, const struct hit *hit, const stru
 {
     if (call->frame != hit->frame || hit->action->kind != ACTION_CALL)
         return call->frame < hit->frame;
-    return call->lost_before != calls->lost_in_kernel || !can_jump_to(call->callee, hit->action->callee);
+    return call->lost_before != calls->lost_in_kernel || call->since != hit->since || !can_jump_to(call->callee, hit->action->callee);
 }
 
 /* Ends the calls whose frames this hit shows to be gone. */
@@ -199,15 +206,16 @@ static void begin_call(struct calls *calls, const struct hit *hit)
     event.function = callee->probe->name;
     event.probe = callee->probe->index;
     event.is_go = callee->function->language == language_go();
-    event.described = hit->action->arguments->described;
+    event.shows = hit->action->effect != NULL;
+    event.described = event.shows || hit->action->arguments->described;
     if (callee->returns_traced)
         abandon_deeper(calls, hit);
     event.depth = (uint32_t)hit->strand->open.count;
     event.may_return = callee->returns_traced && calls->open_count < OPEN_CALL_LIMIT;
-    event.values = decoder_values(&calls->decoder, hit->action->arguments);
+    event.values = event.shows ? items_decode(calls->items, &calls->decoder, hit->action->effect, 0) : decoder_values(&calls->decoder, hit->action->arguments);
     if (event.may_return) {
         vec_push(&hit->strand->open,
-                 (struct open_call){callee, hit->frame, event.id, event.time, calls->lost_in_kernel});
+                 (struct open_call){callee, hit->frame, event.id, event.time, calls->lost_in_kernel, hit->since});
         calls->open_count++;
     }
     calls->sink.deliver(calls->sink.context, &event);
@@ -217,7 +225,7 @@ static void begin_call(struct calls *calls, const struct hit *hit)
 
 static const struct ending *ending_of(const struct hit *hit, const struct open_call *call)
 {
-    for (size_t i = 0; call->frame == hit->frame && i < hit->action->ending_count; i++)
+    for (size_t i = 0; call->frame == hit->frame && call->since == hit->since && i < hit->action->ending_count; i++)
         if (hit->action->endings[i].callee == call->callee)
             return &hit->action->endings[i];
     return NULL;
@@ -265,13 +273,72 @@ static void end_calls(struct calls *calls, const struct hit *hit)
     for (struct strand *other; (other = table_next(&calls->strands, &cursor));) {
         if (other == hit->strand || other->pid != hit->event.pid || !end_calls_in(calls, hit, other))
             continue;
-        if (!other->open.count) {
-            table_remove(&calls->strands, other->key);
-            vec_free(&other->open);
-            free(other);
-        }
+        if (!other->open.count)
+            drop_strand(calls, other);
         return;
     }
+}
+
+static void forget_across_gap(struct calls *calls, struct strand *strand)
+{
+    size_t kept = 0;
+    vec_each (call, &strand->open)
+        if (call->since >= calls->gaps[call->callee->probe->group] || call->time + GAP_MEMORY > calls->gaps[call->callee->probe->group])
+            strand->open.items[kept++] = *call;
+    calls->open_count -= strand->open.count - kept;
+    strand->open.count = kept;
+}
+
+/* The returns of the latest calls may still be waiting to be read, so those stay until a later gap. */
+void calls_note_gap(struct calls *calls, uint32_t group, uint64_t time)
+{
+    VEC(struct strand *) emptied = {0};
+    size_t cursor = 0;
+    calls->gaps[group] = time;
+    for (struct strand *strand; (strand = table_next(&calls->strands, &cursor));) {
+        forget_across_gap(calls, strand);
+        if (!strand->open.count && strand != calls->recent)
+            vec_push(&emptied, strand);
+    }
+    vec_each (strand, &emptied)
+        drop_strand(calls, *strand);
+    vec_free(&emptied);
+}
+
+/* The kernel has paired this one already. */
+static void show_whole_call(struct calls *calls, struct event event, const struct effect *effect)
+{
+    static const enum call_exit exits[] = {[ACTION_RETURN] = EXIT_RETURNED, [ACTION_TAIL_CALL] = EXIT_TAIL_CALL, [ACTION_PANIC] = EXIT_PANIC, [ACTION_UNWIND] = EXIT_UNWOUND};
+    const struct action *held = item_reader_recall(calls->items, item_word(&calls->decoder, effect, 1));
+    if (!held)
+        return report_lost(calls, 1, event.time, "its entry was lost");
+    event.kind = EVENT_CALL;
+    event.id = ++calls->last_id;
+    event.time = item_word(&calls->decoder, effect, 0);
+    event.may_return = true;
+    event.shows = effect->shows;
+    event.described = effect->shows || held->arguments->described;
+    event.values = effect->shows ? items_decode(calls->items, &calls->decoder, effect, 3) : decoder_values(&calls->items->held_decoder, held->arguments);
+    calls->sink.deliver(calls->sink.context, &event);
+    event.kind = EVENT_RETURN;
+    event.exit = exits[effect->ending];
+    event.duration = item_word(&calls->decoder, effect, 2);
+    event.time += event.duration;
+    event.described = effect->results && effect->results->described;
+    event.values = effect->results ? decoder_values(&calls->decoder, effect->results) : NULL;
+    calls->sink.deliver(calls->sink.context, &event);
+}
+
+static void apply_effect(struct calls *calls, struct hit *hit, bool is_go)
+{
+    const struct callee *callee = hit->action->callee;
+    hit->event.is_go = callee ? callee->function->language == language_go() : is_go;
+    hit->event.function = callee ? callee->probe->name : NULL;
+    hit->event.probe = callee ? callee->probe->index : 0;
+    if (hit->action->effect->kind == EFFECT_WHOLE_CALL)
+        show_whole_call(calls, hit->event, hit->action->effect);
+    else
+        calls->apply(calls->sink.context, hit->action->effect, &hit->event);
 }
 
 void calls_consume(struct calls *calls, const uint8_t *bytes, size_t size)
@@ -288,11 +355,13 @@ void calls_consume(struct calls *calls, const uint8_t *bytes, size_t size)
         calls_note_lost(calls, calls->lost_in_kernel + (uint64_t)newly_lost, record.time);
 
     const struct action *action = &calls->plan->actions.items[record.action];
-    const struct go_runtime *go = action->module->module->go;
+    if (action->kind == ACTION_HELD)
+ return item_reader_hold(calls->items, bytes, size);
+ const struct go_runtime *go = action->module->module ? action->module->module->go : NULL;
     struct hit hit = {
         .action = action,
         .strand = strand_for(calls, strand_key(&record), record.pid),
-        .frame = (int64_t)record.frame,
+        .frame = (int64_t)record.frame, .since = record.since,
         .event = {.time = record.time,
                   .pid = record.pid,
                   .tid = record.tid,
@@ -300,9 +369,10 @@ void calls_consume(struct calls *calls, const uint8_t *bytes, size_t size)
                   .has_goid = go && go->layout.known && record.owner,
                   .goid = record.owner & VM_OWNER_ANONYMOUS ? 0 : record.owner},
     };
-    calls->cost += action->cost;
     decoder_start(&calls->decoder, action, bytes, size);
-    if (action->kind == ACTION_CALL)
+    if (action->kind == ACTION_EFFECT)
+        apply_effect(calls, &hit, go != NULL);
+    else if (action->kind == ACTION_CALL)
         begin_call(calls, &hit);
     else if (action->kind == ACTION_RETURN || action->kind == ACTION_TAIL_CALL)
         end_calls(calls, &hit);

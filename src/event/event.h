@@ -25,31 +25,29 @@ enum call_exit {
 
 struct event {
     enum event_kind kind;
+    enum call_exit exit;
     uint64_t time; /* on the monotonic clock */
 
     uint32_t pid, tid;
-    bool has_goid;
     uint64_t goid;
     uint64_t strand; /* the same for all events of one goroutine or thread, and never 0 */
     uint64_t id;     /* of the call */
     const char *function;
     uint32_t probe, depth;
-    bool is_go;
-    bool described;             /* there is debug data, so `values` is the whole list */
     const struct value *values; /* arguments or results */
-    bool may_return;            /* a call whose return is traced */
-    enum call_exit exit;
     uint64_t duration;
 
-    bool shows; /* `values` are named by the expressions of --show, and are not the arguments */
-
-    bool armed;
     const char *format;
     const struct answer *answer;
-    bool at_exit; /* a map that is printed because the run ends */
-
     uint64_t lost;
     const char *reason;
+
+    bool has_goid, is_go;
+    bool described;  /* there is debug data, so `values` is the whole list */
+    bool may_return; /* a call whose return is traced */
+    bool shows;      /* `values` are named by the expressions of --show, and are not the arguments */
+    bool armed;
+    bool at_exit; /* a map that is printed because the run ends */
 };
 
 static inline const char *call_exit_name(enum call_exit exit)

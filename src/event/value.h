@@ -1,6 +1,7 @@
 /* A captured value, in a form that any view can show. */
 #pragma once
 
+#include "base/text.h"
 #include "binary/location.h"
 
 enum value_kind {
@@ -48,6 +49,10 @@ struct value {
     uint64_t length;                 /* of the whole, if cut and `length_known` */
     const struct type *dynamic_type; /* of VALUE_TYPED, if it is described */
 };
+
+/* Appends text, without NULs, that is the same for two lists only if they show the same. */
+void values_identify(struct text *out, const struct value *first);
+struct value *values_copy(struct arena *arena, const struct value *first);
 
 /* NULL unless `value` is a struct with this field. */
 static inline const struct value *value_field(const struct value *value, const char *name, size_t name_length)

@@ -92,3 +92,21 @@ uint32_t plan_add_action(struct plan *plan, struct action action)
     vec_push(&plan->actions, action);
     return (uint32_t)plan->actions.count - 1;
 }
+
+/* Rough nanoseconds for a hit's fixed work, for one read of the target, and for any other instruction. */
+enum {
+    HIT_COST = 120,
+    READ_COST = 50,
+    STEP_COST = 5
+};
+
+unsigned plan_code_cost(const struct plan *plan, uint32_t start, uint32_t end)
+{
+    unsigned cost = HIT_COST;
+    for (const struct vm_instruction *at = plan->code.items + start; at < plan->code.items + end; at++) {
+        bool reads = at->operation == VM_LOAD || at->operation == VM_COPY || at->operation == VM_MARK ||
+                     at->operation == VM_TAKE || at->operation >= VM_LOAD_KERNEL || (at->operation >= VM_FOLLOW && at->operation <= VM_DYNAMIC);
+        cost += reads ? READ_COST : STEP_COST;
+    }
+    return cost;
+}

@@ -169,6 +169,9 @@ uint32_t plan_join_groups(struct plan *plan, uint32_t a, uint32_t b);
 /* Gives every site and probe its final group. Call it once all are added. */
 void plan_settle_groups(struct plan *plan);
 
+/* Estimated nanoseconds for running each of these instructions once. */
+unsigned plan_code_cost(const struct plan *plan, uint32_t start, uint32_t end);
+
 /* The bytes that a record may have. */
 static inline uint32_t plan_record_room(const struct plan *plan)
 {

@@ -7,13 +7,6 @@ enum {
     RETURN_ADDRESS = 8
 };
 
-/* Rough nanoseconds for a hit's fixed work, for one read of the target, and for any other instruction. */
-enum {
-    HIT_COST = 120,
-    READ_COST = 50,
-    STEP_COST = 5
-};
-
 struct site_writer {
     struct plan *plan;
     struct module *module;
@@ -153,17 +146,6 @@ static size_t write_hooks(struct site_writer *writer, const struct hook *hooks, 
     return count;
 }
 
-static unsigned code_cost(const struct code *code, uint32_t start)
-{
-    unsigned cost = HIT_COST;
-    for (const struct vm_instruction *at = code->items + start; at < code->items + code->count; at++) {
-        bool reads = at->operation == VM_LOAD || at->operation == VM_COPY || at->operation == VM_MARK ||
-                     at->operation == VM_TAKE || at->operation >= VM_LOAD_KERNEL || (at->operation >= VM_FOLLOW && at->operation <= VM_DYNAMIC);
-        cost += reads ? READ_COST : STEP_COST;
-    }
-    return cost;
-}
-
 static void describe_site(struct site_writer *writer, const struct hook *hook, struct site *site)
 {
     static const char *const purposes[] = {
@@ -192,7 +174,7 @@ static void describe_site(struct site_writer *writer, const struct hook *hook, s
                    : site->on_return ? "all that it can run is known and plain"
                                      : NULL;
     site->cost = (site->on_return ? arch->fast_return_cost : arch->probe_cost[site->probing]) +
-                 code_cost(writer->code, site->pc);
+                 plan_code_cost(writer->plan, site->pc, site->end_pc);
 }
 
 static void write_site(struct site_writer *writer, const struct hook *hooks, size_t count)

@@ -35,7 +35,7 @@ static bool report(struct checkup *checkup, enum need need, const char *feature,
 static void check_machine(struct checkup *checkup)
 {
     struct plan plan;
-    struct error error = {""};
+    struct error error = {0};
     plan_init(&plan, DEFAULT_CAPTURE_LIMITS);
     plan.runs_scripts = true;
     struct engine *engine = bpf_engine_new();
@@ -61,7 +61,7 @@ static void check_probes(struct checkup *checkup, struct links *links)
 
 static void check_kernel_probe(struct checkup *checkup, const char *feature, enum kernel_probe kind)
 {
-    struct error error = {""};
+    struct error error = {0};
     report(checkup, USEFUL, feature, kernel_probes_offered(kind, &error), error.text);
 }
 
@@ -80,7 +80,7 @@ bool checkup_run(struct text *out)
            "boot with lockdown=integrity, not confidentiality");
 
     struct links links;
-    struct error error = {""};
+    struct error error = {0};
     links_init(&links);
     CLEANUP(close_fd) int program = links_empty_program(&links);
     if (report(&checkup, REQUIRED, "privilege to load BPF programs",

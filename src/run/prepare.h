@@ -2,8 +2,18 @@
 #pragma once
 
 #include "engine/engine.h"
+#include "plan/question/filter.h"
 #include "run/targets.h"
 
+struct trace_request {
+    const char *const *names;
+    size_t count;
+    bool returns;
+    const struct filter *filter; /* NULL to record every call whole */
+};
+
 /* Every name has to be found in some target. What is found but cannot be traced is said on standard error. */
-bool prepare_trace(struct plan *plan, struct targets *targets, const char *const *names, size_t count,
-                   bool returns, struct engine *engine, struct error *error);
+bool prepare_trace(struct plan *plan, struct question *question, struct targets *targets, const struct trace_request *request,
+                   struct engine *engine, struct error *error);
+struct hook_options prepare_options(struct engine *engine, bool returns);
+void prepare_say_notices(const struct plan *plan);

@@ -136,4 +136,5 @@ void span_error(struct error *error, struct span span, const char *format, ...)
     if (span.source)
         write_excerpt(&out, position, span.length);
     error_set(error, "%s", text_string(&out));
+    error->has_excerpt = span.source != NULL;
 }

@@ -161,20 +161,27 @@ void process_close(struct process *process)
     process->path = NULL;
 }
 
-bool process_read_code(const struct process *process, uint64_t entry_address, uint64_t address, uint8_t *byte)
+bool process_entry_point(const struct process *process, uint64_t *address)
 {
     char path[PROC_PATH];
     CLEANUP(text_free) struct text vector = {0};
     snprintf(path, sizeof path, "/proc/%d/auxv", process->pid);
-    if (!file_read(path, 4096, &vector))
-        return false;
+    file_read(path, 4096, &vector);
+    for (size_t at = 0; at + 16 <= vector.length; at += 16) {
+        *address = load_unsigned(vector.bytes + at + 8, 8);
+        if (load_unsigned(vector.bytes + at, 8) == AT_ENTRY)
+            return true;
+    }
+    return false;
+}
+
+bool process_read_code(const struct process *process, uint64_t entry_address, uint64_t address, uint8_t *byte)
+{
+    char path[PROC_PATH];
+    uint64_t entry;
     snprintf(path, sizeof path, "/proc/%d/mem", process->pid);
     CLEANUP(close_fd) int memory = open(path, O_RDONLY | O_CLOEXEC);
-    for (size_t at = 0; memory >= 0 && at + 16 <= vector.length; at += 16)
-        if (load_unsigned(vector.bytes + at, 8) == AT_ENTRY)
-            return pread(memory, byte, 1,
-                         (off_t)(load_unsigned(vector.bytes + at + 8, 8) - entry_address + address)) == 1;
-    return false;
+    return memory >= 0 && process_entry_point(process, &entry) && pread(memory, byte, 1, (off_t)(entry - entry_address + address)) == 1;
 }
 
 bool process_has_children(const struct process *process)

@@ -2,6 +2,6 @@
 #pragma once
 
 #include "base/text.h"
-#include "plan/plan.h"
+#include "plan/question/question.h"
 
-void explain_plan(struct text *out, const struct plan *plan);
+void explain_plan(struct text *out, const struct plan *plan, const struct question *question);

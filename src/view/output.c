@@ -108,3 +108,11 @@ void say(const char *format, ...)
     text_char(&line, '\n');
     fputs(text_string(&line), stderr);
 }
+
+void say_error(const struct error *error)
+{
+    const char *excerpt = error->has_excerpt ? strchr(error->text, '\n') : NULL;
+    say("%.*s", (int)(excerpt ? (size_t)(excerpt - error->text) : strlen(error->text)), error->text);
+    if (excerpt)
+        fprintf(stderr, "%s\n", excerpt + 1);
+}

@@ -32,3 +32,4 @@ static inline bool output_is_full(const struct output *output)
 
 /* One line on standard error, after "glim: ". Control characters in it are escaped. */
 PRINTF_LIKE(1) void say(const char *format, ...);
+void say_error(const struct error *error);

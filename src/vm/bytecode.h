@@ -240,3 +240,30 @@ static inline uint32_t vm_case_of(uint32_t address, uint32_t count)
 {
     return (address * 0x9e3779b1U) >> 8 & (count - 1);
 }
+
+/* The operations from VM_ADD to VM_EQUAL. */
+static inline __attribute__((always_inline)) uint64_t vm_calculate(uint8_t operation, uint64_t b, uint64_t x)
+{
+    switch (operation) {
+    case VM_ADD:
+        return b + x;
+    case VM_SUBTRACT:
+        return b - x;
+    case VM_MULTIPLY:
+        return b * x;
+    case VM_AND:
+        return b & x;
+    case VM_OR:
+        return b | x;
+    case VM_XOR:
+        return b ^ x;
+    case VM_SHIFT_LEFT:
+        return b << (x & 63);
+    case VM_SHIFT_RIGHT:
+        return b >> (x & 63);
+    case VM_SHIFT_RIGHT_SIGNED:
+        return (uint64_t)((int64_t)b >> (x & 63));
+    default:
+        return b == x;
+    }
+}

@@ -52,32 +52,6 @@ VM_INLINE void vm_emit(struct vm *vm, struct vm_host *host, uint32_t flags)
     }
 }
 
-VM_INLINE uint64_t vm_calculate(uint8_t operation, uint64_t b, uint64_t x)
-{
-    switch (operation) {
-    case VM_ADD:
-        return b + x;
-    case VM_SUBTRACT:
-        return b - x;
-    case VM_MULTIPLY:
-        return b * x;
-    case VM_AND:
-        return b & x;
-    case VM_OR:
-        return b | x;
-    case VM_XOR:
-        return b ^ x;
-    case VM_SHIFT_LEFT:
-        return b << (x & 63);
-    case VM_SHIFT_RIGHT:
-        return b >> (x & 63);
-    case VM_SHIFT_RIGHT_SIGNED:
-        return (uint64_t)((int64_t)b >> (x & 63));
-    default:
-        return b == x;
-    }
-}
-
 /* Runs an instruction that may jump to its target, and says whether it does. */
 VM_INLINE bool vm_branch(struct vm *vm, struct vm_host *host, const struct vm_instruction *instruction,
                          uint64_t x)

@@ -123,7 +123,7 @@ TEST(both_machines_make_the_same_records_and_maps)
         starts[i] = add_program(&plan.code, i);
 
     struct engine *engine = bpf_engine_new();
-    struct error error = {""};
+    struct error error = {0};
     engine->operations->load(engine, &plan, &error);
     assert_string_equal(error.text, "");
     uint8_t native[RECORD] = {0}, kernel[RECORD] = {0};

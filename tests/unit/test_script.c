@@ -59,7 +59,7 @@ TEST(expressions)
     };
     CLEANUP(arena_free) struct arena arena = {0};
     for (size_t i = 0; i < COUNT_OF(CASES); i++) {
-        struct error error = {""};
+        struct error error = {0};
         CLEANUP(text_free) struct text tree = {0};
         write_tree(&tree, script_parse_expression(&arena, "test", CASES[i][0], &error));
         assert_string_equal(error.text, "");
@@ -86,7 +86,7 @@ TEST(probes)
     };
     CLEANUP(arena_free) struct arena arena = {0};
     for (size_t i = 0; i < COUNT_OF(CASES); i++) {
-        struct error error = {""};
+        struct error error = {0};
         struct script script;
         const char *text = arena_format(&arena, "%s{}", CASES[i][0]);
         parse(&arena, text, strlen(text), &script, &error);
@@ -155,7 +155,7 @@ TEST(the_caret_stays_aligned)
 TEST(structs_are_laid_out_as_in_c)
 {
     CLEANUP(arena_free) struct arena arena = {0};
-    struct error error = {""};
+    struct error error = {0};
     struct script script;
     parse(&arena, SAMPLE, sizeof SAMPLE - 1, &script, &error);
     assert_string_equal(error.text, "");

@@ -11,7 +11,7 @@
 
 enum {
     LEAST_PIECE = 256,
-    ID_BITS = 16, /* a link is a frame and a carrier's id; a stash's kind is a piece's number and that id */
+    ID_BITS = CARRIER_ID_BITS, /* a link is a frame and a carrier's id; a stash's kind is a piece's number and that id */
     LINK = GO_MAP_REGISTERS_END + 1,
     SIZE,
     DONE,
@@ -44,6 +44,7 @@ struct carrier *carrier_of(struct compiler *compiler, const struct watched *watc
     struct carrier *carrier = arena_new(compiler->arena, struct carrier);
     *carrier = (struct carrier){(uint32_t)compiler->carriers.count + 1, {HOOK_ENTRY, watched->entry.instruction, watched->callee->function, (struct watched *)watched, 0}, .module = routines->module};
     vec_push(&compiler->carriers, carrier);
+    vec_push(&compiler->question->carriers, watched->callee->probe);
     learn_size(compiler, &compiler->stash_size, STATE_FIXED_SIZE);
     compiler->learned = true;
     return carrier->entry.watched->question = carrier;

@@ -30,6 +30,8 @@ static void add_user_stack(struct effect_builder *builder, const struct result *
     struct label in_kernel = {0};
     item->kind = ITEM_USER_STACK;
     item->most_frames = value->shape.size / WORD;
+    if (scope->watched && !scope->at_return)
+ item->into_function = (uint32_t)(scope->place->hook->instruction.address - scope->watched->callee->function->symbol->address);
     item->offset = reserve(builder, (REG_COUNT + 1) * WORD);
     uint32_t start = item->offset + REG_COUNT * WORD;
     put_word(scope, start, immediate(0));

@@ -12,6 +12,7 @@ void question_free(struct question *question)
     vec_each (map, &question->maps)
         vec_free(&(*map)->feeders);
     vec_free(&question->maps);
+    vec_free(&question->carriers);
     vec_free(&question->mishaps);
     vec_free(&question->timed);
     kernel_close(question->kernel);

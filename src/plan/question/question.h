@@ -59,7 +59,7 @@ struct item {
     const char *name;
     uint32_t offset;
     uint32_t status; /* if not 0, the offset of a word that says why there is no value: an enum failure */
-    uint32_t most_frames;
+    uint32_t most_frames, into_function;
     struct shape shape;
     const struct capture *const *capture;
 };
@@ -115,6 +115,8 @@ struct map {
 #define LATENCY_ERROR_BUCKET 0x40000000U
 #define MAP_LENGTH_BUCKET 0xffffffffU
 
+enum { CARRIER_ID_BITS = 16 };
+
 /* Minima and maxima are kept as the largest of unsigned numbers, so that a new entry can start at 0. */
 static inline uint64_t extreme_mask(const struct script_map *map)
 {
@@ -140,6 +142,7 @@ struct question {
     VEC(struct map *) maps;
     VEC(struct mishap) mishaps;
     VEC(struct timed_code) timed;
+    VEC(const struct probe *) carriers; /* by the id in the low bits of a stash's kind, from 1 */
     size_t probe_count;    /* as bpftrace counts them */
     uint32_t exit_counter; /* set by exit, in case its record is lost */
     bool names_addresses;  /* of processes: it has user stacks or symbols */

@@ -128,7 +128,7 @@ static bool resolve(struct planner *planner, const struct clause *clause, const 
 static bool resolve_clause(struct planner *planner, const struct clause *clause, struct error *error)
 {
     struct plan *plan = planner->compiler.plan;
-    struct error missing = {""};
+    struct error missing = {0};
     bool any = false;
     for (const struct probe_spec *spec = clause->probes; spec; spec = spec->next) {
         if (resolve(planner, clause, spec, &missing)) {
