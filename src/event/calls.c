@@ -88,14 +88,15 @@ static struct strand *strand_for(struct calls *calls, uint64_t key, uint32_t pid
     return calls->recent = strand;
 }
 
-/* Process and thread ids have at most 22 bits. */
-static uint64_t strand_key(const struct vm_record *record)
+/* Process and thread ids have at most 22 bits. Where goroutines' ids can be read, an anonymous owner is one
+ * of a thread's own goroutines. Otherwise it is any goroutine, by its address, and moves between threads. */
+static uint64_t strand_key(const struct vm_record *record, bool has_ids)
 {
     if (!(record->owner & ~VM_OWNER_ANONYMOUS))
         return (uint64_t)record->tid | UINT64_C(1) << 32;
     bool anonymous = record->owner & VM_OWNER_ANONYMOUS;
-    return UINT64_C(1) << (anonymous ? 63 : 62) | (uint64_t)(anonymous ? record->tid : record->pid) << 40 |
-           low_bits(record->owner, 40);
+    return UINT64_C(1) << (anonymous ? 63 : 62) |
+           (uint64_t)(anonymous && has_ids ? record->tid : record->pid) << 40 | low_bits(record->owner, 40);
 }
 
 static bool on_same_stack(const struct hit *hit, int64_t frame)
@@ -289,15 +290,17 @@ void calls_consume(struct calls *calls, const uint8_t *bytes, size_t size)
 
     const struct action *action = &calls->plan->actions.items[record.action];
     const struct go_runtime *go = action->module->module->go;
+    bool has_ids = go && go->layout.known;
+    uint64_t key = strand_key(&record, has_ids);
     struct hit hit = {
         .action = action,
-        .strand = strand_for(calls, strand_key(&record), record.pid),
+        .strand = strand_for(calls, key, record.pid),
         .frame = (int64_t)record.frame,
         .event = {.time = record.time,
                   .pid = record.pid,
                   .tid = record.tid,
-                  .strand = strand_key(&record),
-                  .has_goid = go && go->layout.known && record.owner,
+                  .strand = key,
+                  .has_goid = has_ids && record.owner,
                   .goid = record.owner & VM_OWNER_ANONYMOUS ? 0 : record.owner},
     };
     calls->cost += action->cost;

@@ -221,6 +221,33 @@ static struct type *type_at(struct builder *builder, uint64_t address)
     return type;
 }
 
+/* The list has every composite type, and a pointer to each named one. Gives 0 past its end. */
+static uint64_t listed_type(const struct module *module, const struct symbol *list, size_t index)
+{
+    const uint8_t *offset =
+        list && index < list->size / 4 ? image_bytes(module->image, list->address + 4 * index, 4) : NULL;
+    return offset ? module->go->types + load_unsigned(offset, 4) : 0;
+}
+
+struct type *go_descriptor_pointed_to(struct module *module, const char *pointer_name)
+{
+    const struct symbol *list = image_symbol(module->image, "runtime.typelink");
+    uint64_t address;
+    for (size_t i = 0; (address = listed_type(module, list, i)); i++) {
+        const uint8_t *descriptor = image_bytes(module->image, address, COMMON_SIZE);
+        size_t length;
+        const char *name = descriptor ? type_name(module, descriptor, &length) : NULL;
+        if (name && length == strlen(pointer_name) && memcmp(name, pointer_name, length) == 0)
+            break;
+    }
+    struct table types = {0};
+    struct builder builder = {.module = module, .types = &types};
+    struct type *type = address ? type_at(&builder, word_at(&builder, address + ELEMENT)) : NULL;
+    vec_free(&builder.pointers);
+    table_free(&types);
+    return type;
+}
+
 void go_descriptors_complete(struct module *module, struct table *types)
 {
     struct builder builder = {.module = module, .types = types};
@@ -231,11 +258,9 @@ void go_descriptors_complete(struct module *module, struct table *types)
         if (type->kind == TYPE_INTERFACE)
             builder.some_interface[type->has_methods] = type;
     }
-    /* The list has every composite type, and a pointer to each named one, as offsets among the types. */
     const struct symbol *list = image_symbol(module->image, "runtime.typelink");
-    const uint8_t *offsets = list ? image_bytes(module->image, list->address, list->size) : NULL;
-    for (size_t at = 0; offsets && at + 4 <= list->size; at += 4) {
-        uint64_t address = module->go->types + load_unsigned(offsets + at, 4);
+    uint64_t address;
+    for (size_t i = 0; (address = listed_type(module, list, i)); i++) {
         const struct type *type = type_at(&builder, address);
         if (type && (type->kind == TYPE_POINTER || type->kind == TYPE_SLICE))
             type_at(&builder, word_at(&builder, address + ELEMENT));

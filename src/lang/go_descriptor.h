@@ -11,5 +11,7 @@ bool go_descriptor_check(const struct module *module, uint64_t address, uint64_t
 /* Appends the name in the descriptor at `address`. False if there is no descriptor. */
 bool go_descriptor_name(const struct module *module, uint64_t address, struct text *out);
 
+/* The target of the pointer type with this name, or NULL. Only what it holds by value is read. */
+struct type *go_descriptor_pointed_to(struct module *module, const char *pointer_name);
 /* Adds to `types`, which maps descriptor addresses to types, all that the linker's list of types leads to. */
 void go_descriptors_complete(struct module *module, struct table *types);

@@ -1,6 +1,7 @@
 #include "lang/go_runtime.h"
 
 #include "base/match.h"
+#include "lang/go_descriptor.h"
 
 #include <stdio.h>
 
@@ -10,41 +11,66 @@ static uint64_t address_of(const struct image *image, const char *name)
     return symbol ? symbol->address : 0;
 }
 
-static bool read_offset(const struct type *type, const char *name, uint64_t *offset,
-                        struct type **member_type)
+static bool read_offset(const struct type *type, const char *name, uint64_t *offset)
 {
     const struct member *member = type_member(type, name);
-    if (!member)
-        return false;
-    *offset = member->offset;
-    if (member_type)
-        *member_type = member->type;
-    return true;
+    *offset = member ? member->offset : 0;
+    return member != NULL;
+}
+
+static void read_offsets(struct go_layout *layout, const struct type *goroutine, const struct type *machine)
+{
+    layout->known = read_offset(goroutine, "goid", &layout->goid) &&
+                    read_offset(goroutine, "m", &layout->machine) &&
+                    read_offset(goroutine, "sched", &layout->saved_context) &&
+                    read_offset(type_member(goroutine, "sched")->type, "sp", &layout->saved_stack_pointer) &&
+                    read_offset(machine, "ncgo", &layout->c_calls) &&
+                    read_offset(machine, "curg", &layout->current_goroutine);
+}
+
+static unsigned release_in(const char *text)
+{
+    const char *release = text ? strstr(text, "go1.") : NULL;
+    return release ? (unsigned)strtoul(release + strlen("go1."), NULL, 10) : 0;
+}
+
+static void read_described_layout(struct module *module, struct go_runtime *go)
+{
+    struct subprogram takes_goroutine;
+    if (!subprogram_read(&module->types, address_of(module->image, "runtime.casgstatus"), &takes_goroutine))
+        return;
+    go->release = release_in(takes_goroutine.producer);
+    if (takes_goroutine.arguments.count) {
+        struct type *goroutine = type_target(&module->types, takes_goroutine.arguments.items[0].type);
+        const struct member *machine = type_member(goroutine, "m");
+        read_offsets(&go->layout, goroutine, machine ? type_target(&module->types, machine->type) : NULL);
+    }
+    subprogram_free(&takes_goroutine);
+}
+
+/* What runtime.Version returns, or NULL. */
+static const char *build_version(struct module *module)
+{
+    const uint64_t longest = 256;
+    uint64_t address = address_of(module->image, "runtime.buildVersion");
+    const uint8_t *header = address ? image_bytes(module->image, address, 16) : NULL;
+    size_t length = header ? MIN(load_unsigned(header + 8, 8), longest) : 0;
+    const uint8_t *text = length ? image_bytes(module->image, load_unsigned(header, 8), length) : NULL;
+    return text ? arena_string(&module->arena, (const char *)text, length) : NULL;
 }
 
 static void read_layout(struct module *module, struct go_runtime *go)
 {
     /* cgo's C code depends on the stack bounds coming first, so they do in every release. */
-    struct go_layout *layout = &go->layout;
-    layout->stack_top = 8;
-
-    struct subprogram takes_goroutine;
-    if (!subprogram_read(&module->types, address_of(module->image, "runtime.casgstatus"), &takes_goroutine))
-        return;
-    const char *release = takes_goroutine.producer ? strstr(takes_goroutine.producer, "go1.") : NULL;
-    go->release = release ? (unsigned)strtoul(release + strlen("go1."), NULL, 10) : 0;
-    if (takes_goroutine.arguments.count) {
-        struct type *goroutine = type_target(&module->types, takes_goroutine.arguments.items[0].type);
-        struct type *machine = NULL, *context = NULL;
-        layout->known =
-            read_offset(goroutine, "goid", &layout->goid, NULL) &&
-            read_offset(goroutine, "m", &layout->machine, &machine) &&
-            read_offset(goroutine, "sched", &layout->saved_context, &context) &&
-            read_offset(context, "sp", &layout->saved_stack_pointer, NULL) &&
-            read_offset(type_target(&module->types, machine), "ncgo", &layout->c_calls, NULL) &&
-            read_offset(type_target(&module->types, machine), "curg", &layout->current_goroutine, NULL);
-    }
-    subprogram_free(&takes_goroutine);
+    go->layout.stack_top = 8;
+    read_described_layout(module, go);
+    if (!go->release)
+        go->release = release_in(build_version(module));
+    /* The collector needs descriptors of these, so they outlive DWARF. Their format depends on the release.
+     */
+    if (!go->layout.known && go->release)
+        read_offsets(&go->layout, go_descriptor_pointed_to(module, "*runtime.g"),
+                     go_descriptor_pointed_to(module, "*runtime.m"));
 }
 
 /* morestack starts by loading the goroutine from thread-local storage, at a constant or through a register.
@@ -67,14 +93,14 @@ static void read_tls_offset(const struct image *image, struct go_runtime *go)
     }
 }
 
-struct go_runtime *go_runtime_read(struct module *module)
+void go_runtime_read(struct module *module)
 {
     const struct image *image = module->image;
     GElf_Shdr header;
     if (!image_symbol(image, "runtime.text") && !image_section(image, ".go.buildinfo", &header) &&
         !image_section(image, ".gopclntab", &header))
-        return NULL;
-    struct go_runtime *go = arena_new(&module->arena, struct go_runtime);
+        return;
+    struct go_runtime *go = module->go = arena_new(&module->arena, struct go_runtime);
     go->text = address_of(image, "runtime.text");
     go->text_end = address_of(image, "runtime.etext");
     go->types = address_of(image, "runtime.types");
@@ -84,7 +110,6 @@ struct go_runtime *go_runtime_read(struct module *module)
     pclntab_parse(&go->pclntab, table, size, go->text);
     read_tls_offset(image, go);
     read_layout(module, go);
-    return go;
 }
 
 const struct function *go_function(const struct module *module, const char *name)

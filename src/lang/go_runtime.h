@@ -22,8 +22,8 @@ struct go_runtime {
     struct pclntab pclntab;
 };
 
-/* NULL if the module is not Go. The result lives in the module's arena. */
-struct go_runtime *go_runtime_read(struct module *module);
+/* Sets the module's `go`, if it holds Go code. */
+void go_runtime_read(struct module *module);
 
 static inline bool go_owns(const struct go_runtime *go, uint64_t address)
 {

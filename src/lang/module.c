@@ -24,7 +24,7 @@ struct module *module_open(int fd, const char *name, struct error *error)
         return NULL;
     }
     types_init(&module->types, module->debug);
-    module->go = go_runtime_read(module);
+    go_runtime_read(module);
     identify_functions(module);
     return module;
 }

@@ -25,6 +25,36 @@ static bool ask_engine(void *context)
     return engine->operations->fast_return_works(engine);
 }
 
+/* Whether functions in this language are traced, and DWARF describes none of them. */
+static bool lacks_debug_data(const struct plan *plan, const struct plan_module *module,
+                             const struct language *language)
+{
+    bool any = false;
+    vec_each (action, &plan->actions) {
+        Dwarf_Die die;
+        if (action->kind != ACTION_CALL || action->module != module ||
+            action->callee->function->language != language)
+            continue;
+        if (debug_function(module->module->debug, action->callee->function->symbol->address, &die))
+            return false;
+        any = true;
+    }
+    return any;
+}
+
+/* A file can have DWARF for only a part of its code: -w leaves that of cgo's C. */
+static void warn_of_missing_debug_data(const struct plan *plan, const struct plan_module *module)
+{
+    const char *name = module->module->image->name;
+    if (lacks_debug_data(plan, module, language_go()))
+        say("%s has no debug data for the traced Go code, so calls show no values; build it without "
+            "-ldflags=-w",
+            name);
+    if (lacks_debug_data(plan, module, language_c()))
+        say("%s has no debug data for the traced C code, so calls show no values; build it with -g%s", name,
+            module->module->go ? " and without -ldflags=-w" : "");
+}
+
 static bool report(const struct plan *plan, struct error *error)
 {
     if (!plan->probes.count)
@@ -34,10 +64,7 @@ static bool report(const struct plan *plan, struct error *error)
     if (plan->notices.count > NOTICES_SHOWN)
         say("and %zu more like that; --explain lists them", plan->notices.count - NOTICES_SHOWN);
     vec_each (module, &plan->modules)
-        if ((*module)->sites.count && !(*module)->module->debug->dwarf)
-            say("%s has no debug data, so calls show no values; build it with -g, or in Go without "
-                "-ldflags=-w",
-                (*module)->module->image->name);
+        warn_of_missing_debug_data(plan, *module);
     return true;
 }
 

@@ -93,6 +93,34 @@ def test_a_fatal_panic_is_reported_as_untraced(glim, program):
     assert "panic: panic" in trace.messages and "main.middle(" in trace.messages
 
 
+@programs(go("flow", "nodwarf"), go("flow", "pie-nodwarf")[:1])
+def test_goroutines_are_known_without_dwarf(glim, program):
+    trace = glim.trace("main.wander", "--", program, "migration")
+    assert len({call["goid"] for call in trace.calls if "ret" in call.end}) == 4
+    assert "no debug data" in trace.messages
+    calls = glim.trace(*ABANDONED, "--", program, "panic").calls
+    assert [call.end.get("exit") for call in calls] == [None, "panic", "panic", None, None, None]
+
+
+@programs(go("flow", "nodwarf")[:1])
+def test_goroutines_without_ids_are_paired_across_threads(glim, program, tmp_path):
+    path = tmp_path / "unlisted"
+    path.write_bytes(program.path.read_bytes().replace(b"runtime.typelink\0", b"runtime.typeliNK\0"))
+    path.chmod(0o700)
+    calls = glim.trace("main.wander", "--", path, "migration").calls
+    assert [("goid" in call.record, bool(call.end) and "ret" in call.end) for call in calls] == [
+        (False, True)
+    ] * 4
+
+
+@programs(go("cgo", "cgo-nodwarf")[:2])
+def test_cgo_without_dwarf(glim, program):
+    trace = glim.trace("main.outer", "c_measure", "main.inner", "--", program)
+    assert [(call["goid"], call["depth"]) for call in trace.calls] == [(1, 0), (1, 1), (1, 2)]
+    assert all("ret" in call.end for call in trace.calls)
+    assert "no debug data for the traced Go code" in trace.messages
+
+
 WRAPPERS = go("wrappers")
 
 

@@ -58,6 +58,10 @@ GO_FLAGS = {
     "noopt": ["-gcflags=-N -l"],
     "pie": ["-buildmode=pie"],
     "cgo": [],
+    "nodwarf": ["-ldflags=-w"],
+    "pie-nodwarf": ["-buildmode=pie", "-ldflags=-w"],
+    "cgo-nodwarf": ["-ldflags=-w"],
+    "stripped": ["-ldflags=-s"],
     "plaindwarf": ["-ldflags=-compressdwarf=false"],
 }
 
@@ -93,7 +97,7 @@ class GoBuild:
 
     def compile(self, directory, output, package="."):
         # Before 1.15 only the system's linker could make a PIE.
-        cgo = self.mode == "cgo" or (self.mode == "pie" and self.minor < 15)
+        cgo = self.mode.startswith("cgo") or (self.mode.startswith("pie") and self.minor < 15)
         environment = {name: value for name, value in os.environ.items() if name not in ("GOROOT", "GOFLAGS")}
         environment.update(CGO_ENABLED=str(int(cgo)), CC="gcc", GOPROXY="off", GOTOOLCHAIN="local")
         (directory / "go.mod").write_text(f"module fixture\n\ngo 1.{self.minor}\n")
