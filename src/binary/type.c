@@ -244,6 +244,11 @@ static void read_struct(struct types *types, Dwarf_Die *die, struct type *type)
         type->alignment = 1;
     type->alignment = MAX(type->alignment, stated_alignment(die));
     type->kind = TYPE_STRUCT;
+    /* gcc lists no members for a transparent union, which nearly always holds a pointer. */
+    if (dwarf_tag(die) == DW_TAG_union_type && !type->count && type->size > 1) {
+        type->kind = type->size == 8 ? TYPE_ADDRESS : TYPE_OPAQUE;
+        type->alignment = type->size == 8 ? 8 : 1;
+    }
 }
 
 static bool is_struct(Dwarf_Die *die)

@@ -142,6 +142,71 @@ static void doubt_result(struct module *module, const struct function *function,
     }
 }
 
+/* Microsoft's convention passes four arguments in registers, and has the caller reserve a home for each. */
+enum {
+    HOME_SIZE = 8,
+    HOME_COUNT = 4
+};
+
+static bool refers_to_home(const struct term *term)
+{
+    return term && ((term->kind == TERM_CFA && (uint64_t)term->addend < (uint64_t)HOME_COUNT * HOME_SIZE) ||
+                    refers_to_home(term->left) || refers_to_home(term->right));
+}
+
+/* gcc leaves no other sign of ms_abi in unoptimised code: System V has no homes for its registers. */
+static bool has_homes(const struct variables *stated, const struct variables *standard)
+{
+    for (size_t i = 0; i < stated->count; i++) {
+        const struct location *a = &stated->items[i].location, *b = &standard->items[i].location;
+        if (a->count == 1 && a->pieces->absence == PRESENT && a->pieces->in_memory &&
+            a->pieces->term.kind == TERM_CFA && refers_to_home(&a->pieces->term) && b->count &&
+            !b->pieces->in_memory && stated->items[i].type->size <= HOME_SIZE)
+            return true;
+    }
+    return false;
+}
+
+/* At the entry a home is still empty, and its value is in the register. */
+static void leave_homes(struct variables *arguments)
+{
+    static const uint8_t registers[HOME_COUNT] = {RCX, RDX, R8, R9};
+    for (size_t i = 0; i < arguments->count; i++) {
+        const struct location *location = &arguments->items[i].location;
+        for (struct piece *piece = location->pieces; piece < location->pieces + location->count; piece++) {
+            if (piece->absence != PRESENT || !refers_to_home(&piece->term))
+                continue;
+            if (arguments->items[i].type->kind == TYPE_FLOAT)
+                piece->absence = IN_FLOAT_REGISTER;
+            else if (piece->term.kind != TERM_CFA || piece->term.addend % HOME_SIZE ||
+                     piece->size > HOME_SIZE)
+                piece->absence = OPTIMIZED_OUT;
+            else
+                piece->term = term_register(registers[piece->term.addend / HOME_SIZE], 0);
+            piece->in_memory = false;
+        }
+    }
+}
+
+/* Without a prototype a float comes as a double. DWARF gives the slot in which the function narrows it. */
+static void widen_floats(struct module *module, bool standard, struct variables *arguments)
+{
+    static const struct type wide = {.name = "double", .kind = TYPE_FLOAT, .size = 8, .alignment = 8};
+    for (size_t i = 0; i < arguments->count; i++) {
+        struct variable *argument = &arguments->items[i];
+        struct piece *piece = argument->location.pieces;
+        if (argument->type->kind != TYPE_FLOAT || argument->type->size != 4 ||
+            argument->location.count != 1 || piece->absence != PRESENT || !piece->in_memory)
+            continue;
+        if (standard && piece->term.kind == TERM_CFA) {
+            argument->type = types_add(&module->types, &wide);
+            piece->size = wide.size;
+        } else {
+            piece->absence = OPTIMIZED_OUT;
+        }
+    }
+}
+
 static void locate(struct module *module, const struct function *function, struct subprogram *subprogram,
                    struct signature *signature)
 {
@@ -152,14 +217,22 @@ static void locate(struct module *module, const struct function *function, struc
     bool may_drop = !gcc && (!is_c(subprogram->language) || clang_optimised(subprogram));
     bool standard = function->role == FUNCTION_WHOLE && (function->symbol->global || !may_drop) &&
                     die_number(&subprogram->die, DW_AT_calling_convention, DW_CC_normal) == DW_CC_normal;
-    bool by_convention = sysv_locate(module, signature, gcc) && standard && is_c(subprogram->language) &&
-                         die_flag(&subprogram->die, DW_AT_prototyped);
+    bool located = sysv_locate(module, signature, gcc),
+         prototyped = die_flag(&subprogram->die, DW_AT_prototyped);
+    bool by_convention = located && standard && is_c(subprogram->language) && prototyped;
 
     struct variables *arguments = &signature->arguments;
     struct variables stated = {
         arena_copy(&module->arena, arguments->items, arguments->count * sizeof *arguments->items),
         arguments->count, true};
     dwarf_entry_locate(module, function, subprogram, gcc, &stated);
+    bool microsoft = gcc && located && has_homes(&stated, arguments);
+    if (microsoft) {
+        leave_homes(&stated);
+        by_convention = standard = false;
+    }
+    if (is_c(subprogram->language) && !prototyped)
+        widen_floats(module, standard, &stated);
     for (size_t i = 0; i < stated.count && by_convention && gcc; i++)
         by_convention = standard = !contradicts(&stated.items[i].location, &arguments->items[i].location);
     for (size_t i = 0; i < stated.count && by_convention && may_drop; i++)
@@ -169,7 +242,7 @@ static void locate(struct module *module, const struct function *function, struc
         *arguments = stated;
 
     struct variable *result = signature->results.count ? signature->results.items : NULL;
-    if (result && !is_c(subprogram->language) && result->type->kind == TYPE_STRUCT)
+    if (result && (microsoft || !is_c(subprogram->language)) && result->type->kind == TYPE_STRUCT)
         result->location = location_absent(&module->arena, result->type->size, NO_DEBUG_INFO);
     else if (result && !standard)
         doubt_result(module, function, gcc, signature);

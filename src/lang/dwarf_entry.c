@@ -238,6 +238,55 @@ static void drop_shared(struct arena *arena, struct variables *arguments)
                 location_absent(arena, arguments->items[i].type->size, OPTIMIZED_OUT);
 }
 
+static uint32_t registers_in(const struct term *term)
+{
+    return !term                         ? 0
+           : term->kind == TERM_REGISTER ? REG_BIT(term->reg)
+                                         : registers_in(term->left) | registers_in(term->right);
+}
+
+static bool is_constant(const struct term *term)
+{
+    return !term || (term->kind != TERM_REGISTER && term->kind != TERM_CFA && term->kind != TERM_LOAD &&
+                     is_constant(term->left) && is_constant(term->right));
+}
+
+/* Callers pass values as they are, so one that takes arithmetic to get is the function's own work. */
+static bool is_computed(const struct piece *piece)
+{
+    const struct term *term = &piece->term;
+    return !piece->in_memory && !is_constant(term) &&
+           (term->addend || term->kind == TERM_OPERATION || term->kind == TERM_CFA);
+}
+
+/* Several statements can share the entry's address, and gcc may list an argument only as they leave it. */
+static void drop_changed(struct variables *arguments)
+{
+    uint32_t seen = 0, shared = 0;
+    struct variable *end = arguments->items + arguments->count;
+    for (struct variable *argument = arguments->items; argument < end; argument++) {
+        struct location *location = &argument->location;
+        uint32_t held = 0;
+        for (struct piece *piece = location->pieces; piece < location->pieces + location->count; piece++) {
+            if (piece->absence == PRESENT && is_computed(piece))
+                piece->absence = OPTIMIZED_OUT;
+            if (piece->absence == PRESENT && !piece->in_memory && piece->term.kind == TERM_REGISTER)
+                held |= REG_BIT(piece->term.reg);
+        }
+        shared |= seen & held;
+        seen |= held;
+    }
+    /* A copy of another argument cannot be told from its source; what is read through one can. */
+    for (struct variable *argument = arguments->items; argument < end; argument++) {
+        struct location *location = &argument->location;
+        for (struct piece *piece = location->pieces; piece < location->pieces + location->count; piece++) {
+            bool indirect = piece->in_memory || piece->term.kind != TERM_REGISTER;
+            if (piece->absence == PRESENT && registers_in(&piece->term) & (indirect ? seen : shared))
+                piece->absence = OPTIMIZED_OUT;
+        }
+    }
+}
+
 void dwarf_entry_locate(struct module *module, const struct function *function, struct subprogram *subprogram,
                         bool exact_lists, struct variables *arguments)
 {
@@ -246,6 +295,8 @@ void dwarf_entry_locate(struct module *module, const struct function *function, 
     follow(&resolver, 0, &resolver.straight);
     for (size_t i = 0; i < arguments->count; i++)
         arguments->items[i].location = locate(&resolver, subprogram, &subprogram->arguments.items[i]);
-    if (!exact_lists)
+    if (exact_lists)
+        drop_changed(arguments);
+    else
         drop_shared(&module->arena, arguments);
 }

@@ -142,3 +142,19 @@ def test_no_debug_information(glim, program):
     call = glim.trace("price", "--", program).only("price")
     assert call.end is not None
     assert (call.args, call.outcome) == (NO_DEBUG_INFO, [NO_DEBUG_INFO])
+
+
+@programs(c("unusual", "gcc-O0", "gcc-O2", "gcc-lto"))
+def test_an_argument_is_not_shown_as_the_function_changes_it(glim, program):
+    trace = glim.trace("changed", "assigned", "--", program)
+    partly = maybe({"a": maybe(1), "b": maybe(2), "c": maybe(3)})
+    check(trace.only("changed").args, {"p": partly, "x": 4, "zero": maybe(0)})
+    check(trace.only("assigned").args, {"p": {"a": 1, "b": 2, "c": 3}, "x": 4})
+
+
+@programs(c("unusual", "gcc-O0", "gcc-O2"))
+def test_unusual_ways_to_pass_an_argument(glim, program):
+    trace = glim.trace("microsoft", "old_style", "transparent", "--", program)
+    check(trace.only("microsoft").args, {"a": 1, "b": FLOAT_REGISTER, "c": 3, "d": 4, "e": 5})
+    check(trace.only("old_style").args["ninth"], in_float_register(9.5))
+    check(trace.only("transparent").args, {"u": ADDRESS, "n": 2})
