@@ -103,6 +103,54 @@ bool subprogram_read(struct types *types, uint64_t address, struct subprogram *o
     return true;
 }
 
+/* A folded function keeps its definition, but without code. An alias has at most a declaration. */
+static bool find_definition(Dwarf_Die *code, const char *name, Dwarf_Die *out)
+{
+    Dwarf_Die unit;
+    *out = origin_of(*code);
+    if (same(dwarf_diename(out), name))
+        return true;
+    if (!dwarf_diecu(out, &unit, NULL, NULL))
+        return false;
+    die_each_child (child, &unit) {
+        if (dwarf_tag(&child) == DW_TAG_subprogram && !dwarf_hasattr(&child, DW_AT_declaration) &&
+            same(dwarf_diename(&child), name)) {
+            *out = origin_of(child);
+            return true;
+        }
+    }
+    return false;
+}
+
+bool subprogram_is_defined(struct debug *debug, uint64_t address, const char *name)
+{
+    Dwarf_Die code, definition;
+    return debug_function(debug, address, &code) && find_definition(&code, name, &definition);
+}
+
+static void redeclare(struct parameters *parameters, const struct parameters *own)
+{
+    for (size_t i = 0; parameters->count == own->count && i < own->count; i++) {
+        struct parameter *parameter = &parameters->items[i];
+        if (parameter->type->size != own->items[i].type->size)
+            continue;
+        parameter->name = own->items[i].name;
+        parameter->type = own->items[i].type;
+        parameter->declaration = own->items[i].declaration;
+    }
+}
+
+void subprogram_redeclare(struct types *types, struct subprogram *subprogram, const char *name)
+{
+    struct subprogram own = {0};
+    if (!find_definition(&subprogram->die, name, &own.die))
+        return;
+    read_others(types, &own, &own.die);
+    redeclare(&subprogram->arguments, &own.arguments);
+    redeclare(&subprogram->results, &own.results);
+    subprogram_free(&own);
+}
+
 void subprogram_free(struct subprogram *subprogram)
 {
     vec_free(&subprogram->arguments);

@@ -26,3 +26,8 @@ struct subprogram {
 /* False if DWARF does not describe a function at this address. */
 bool subprogram_read(struct types *types, uint64_t address, struct subprogram *out);
 void subprogram_free(struct subprogram *subprogram);
+
+/* Whether the code at `address` is that of a function defined as `name`, and not merely aliased so. */
+bool subprogram_is_defined(struct debug *debug, uint64_t address, const char *name);
+/* DWARF gives shared code to one of its functions. This takes names and types from the one called `name`. */
+void subprogram_redeclare(struct types *types, struct subprogram *subprogram, const char *name);

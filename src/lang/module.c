@@ -1,5 +1,6 @@
 #include "lang/module.h"
 
+#include "base/match.h"
 #include "lang/go_runtime.h"
 
 static void identify_functions(struct module *module)
@@ -59,6 +60,29 @@ const struct function *module_function(const struct module *module, const char *
     return function_of(module, image_symbol(module->image, symbol_name));
 }
 
+static bool is_defined(struct module *module, const struct function *function)
+{
+    return subprogram_is_defined(module->debug, function->symbol->address, function->name);
+}
+
+const struct function *module_next_folded(struct module *module, const struct function *function,
+                                          const struct function *previous)
+{
+    uint64_t address = function->symbol->address;
+    const struct function *other = previous ? previous + 1 : module_function_at(module, address);
+    for (; other && other < module->functions + module->function_count && other->symbol->address == address;
+         other++)
+        if (other->language == language_c() && !same(other->name, function->name) &&
+            !(previous && same(other->name, previous->name)) && is_defined(module, other))
+            return other;
+    return NULL;
+}
+
+bool module_is_folded(struct module *module, const struct function *function)
+{
+    return module_next_folded(module, function, NULL) && is_defined(module, function);
+}
+
 /* Go's assembler lays out only instructions, so its functions count as compiled. */
 bool module_is_compiled(struct module *module, const struct function *function)
 {
@@ -98,6 +122,8 @@ const struct signature *module_signature(struct module *module, const struct fun
     bool described = subprogram_read(&module->types, function->symbol->address, &subprogram) &&
                      subprogram.language != DW_LANG_Mips_Assembler;
     if (described) {
+        if (module_is_folded(module, function))
+            subprogram_redeclare(&module->types, &subprogram, function->name);
         signature->variadic = subprogram.variadic;
         signature->arguments = declare(module, &subprogram.arguments, true);
         signature->results = declare(module, &subprogram.results, false);

@@ -25,6 +25,11 @@ void module_close(struct module *module);
 const struct function *module_function_at(const struct module *module, uint64_t address);
 /* The function with this symbol name, or NULL. */
 const struct function *module_function(const struct module *module, const char *symbol_name);
+/* Whether it shares its code with a different function of the source. A mere alias does not. */
+bool module_is_folded(struct module *module, const struct function *function);
+/* Those other functions in turn, from a `previous` of NULL until NULL. */
+const struct function *module_next_folded(struct module *module, const struct function *function,
+                                          const struct function *previous);
 /* Whether a compiler is known to have written it. */
 bool module_is_compiled(struct module *module, const struct function *function);
 const struct body *module_body(struct module *module, const struct function *function);

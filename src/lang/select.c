@@ -50,7 +50,8 @@ static void collect(struct module *module, const char *pattern, matcher *matches
     for (size_t i = 0; i < module->function_count; i++) {
         const struct function *function = &module->functions[i];
         bool alias = previous && previous->symbol->address == function->symbol->address;
-        if (alias || function->role == FUNCTION_FRAGMENT || !matches(pattern, function))
+        if (function->role == FUNCTION_FRAGMENT || !matches(pattern, function) ||
+            (alias && (same(previous->name, function->name) || !module_is_folded(module, function))))
             continue;
         previous = function;
         if (!function->language->forwards(module, function))

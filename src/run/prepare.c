@@ -55,6 +55,23 @@ static void warn_of_missing_debug_data(const struct plan *plan, const struct pla
             module->module->go ? " and without -ldflags=-w" : "");
 }
 
+static void notice_folded(struct plan *plan, struct module *module, const struct function *function)
+{
+    CLEANUP(text_free) struct text others = {0};
+    for (const struct function *other = NULL; (other = module_next_folded(module, function, other));)
+        text_format(&others, "%s%s", others.length ? ", " : "", other->name);
+    vec_push(&plan->notices,
+             arena_format(&plan->arena, "calls of %s are shown as %s: the compiler gave them the same code",
+                          text_string(&others), function->name));
+}
+
+static void notice_all_folded(struct plan *plan)
+{
+    vec_each (action, &plan->actions)
+        if (action->kind == ACTION_CALL && module_is_folded(action->module->module, action->callee->function))
+            notice_folded(plan, action->module->module, action->callee->function);
+}
+
 static bool report(const struct plan *plan, struct error *error)
 {
     if (!plan->probes.count)
@@ -82,5 +99,6 @@ bool prepare_trace(struct plan *plan, struct targets *targets, const char *const
         vec_free(&lists[i]);
     }
     free(lists);
+    notice_all_folded(plan);
     return resolved && report(plan, error);
 }

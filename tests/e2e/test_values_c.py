@@ -158,3 +158,13 @@ def test_unusual_ways_to_pass_an_argument(glim, program):
     check(trace.only("microsoft").args, {"a": 1, "b": FLOAT_REGISTER, "c": 3, "d": 4, "e": 5})
     check(trace.only("old_style").args["ninth"], in_float_register(9.5))
     check(trace.only("transparent").args, {"u": ADDRESS, "n": 2})
+
+
+@programs(c("unusual", "gcc-O2", "gcc-lto"))
+@pytest.mark.parametrize("name, parameter, other", [("twin_a", "x", "twin_b"), ("twin_b", "y", "twin_a")])
+def test_functions_folded_into_one(glim, program, name, parameter, other):
+    trace = glim.trace(name, "original", "--", program)
+    assert [call.args for call in trace.calls_to(name)] == [{parameter: 1}, {parameter: 2}]
+    assert trace.messages.count("are shown as") == 1
+    assert f"calls of {other} are shown as {name}" in trace.messages
+    assert [record["fn"] for record in glim.functions("twin_*", "--exe", program)] == ["twin_a", "twin_b"]
