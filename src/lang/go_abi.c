@@ -322,6 +322,9 @@ static void place(struct assigner *assigner, uint64_t entry, struct subprogram *
     pclntab_argument_size(&module->go->pclntab, entry, &true_size);
     if (size == true_size && !may_hide_blank(module->go, slots))
         return;
+    /* Wrappers and assembly functions may list none of their arguments. */
+    if (size < true_size && !signature->arguments.count)
+        signature->arguments.described = false;
     size_t argument = 0;
     vec_each (slot, slots)
         if (argument < signature->arguments.count &&

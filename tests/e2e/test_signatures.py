@@ -56,7 +56,8 @@ def check_calls(glim, program, probe, excused=(), all_results=True):
     report = []
     for call, known in zip(calls, expected):
         allowed = [OPTIMIZED_OUT, FLOAT_REGISTER] if is_underdescribed(program, known) else excused
-        wrong = differences(call.args, known.args, allowed, "  args")
+        all_omitted = is_underdescribed(program, known) and not known.args and call.args == NO_DEBUG_INFO
+        wrong = [] if all_omitted else differences(call.args, known.args, allowed, "  args")
         wrong += differences(call.outcome, known.ret if all_results else [NO_DEBUG_INFO], allowed, "  ret")
         report += ["\n".join([known.declaration, *wrong])] if wrong else []
     heading = f"{len(report)} of {len(calls)} calls are wrong; the source is in {program.path.parent}"

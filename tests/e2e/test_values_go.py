@@ -4,7 +4,7 @@ import math
 
 import pytest
 from harness.programs import go, one_go, programs
-from harness.values import ADDRESS, Float, boxed, bytes_of, check, cut, map_of, maybe
+from harness.values import ADDRESS, NO_DEBUG_INFO, Float, OneOf, boxed, bytes_of, check, cut, map_of, maybe
 
 DIGITS = "0123456789" * 100
 SQUARES = [i * i for i in range(40)]
@@ -153,3 +153,9 @@ def test_cgo_mixes_both_conventions(glim, program):
     ]
     check(trace.story(), expected)
     assert trace.only("main.inner")["goid"] == trace.only("main.outer")["goid"] == 1
+
+
+@programs(go("hidden"))
+def test_a_wrapper_drops_no_argument_in_silence(glim, program):
+    (call,) = glim.trace("main.*-fm", "--", program).calls
+    check(list(call.record["args"].values()), OneOf([7], list(NO_DEBUG_INFO.values())))
