@@ -8,6 +8,7 @@
 /* Go's own attributes, and the values of its kind. */
 enum {
     AT_GO_KIND = 0x2900,
+    AT_GO_KEY = 0x2901,
     AT_GO_ELEMENT = 0x2902,
     AT_GO_RUNTIME_TYPE = 0x2904,
     AT_GO_DICTIONARY_INDEX = 0x2906,

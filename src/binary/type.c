@@ -294,6 +294,15 @@ static bool find_definition(struct types *types, Dwarf_Die *die)
     return true;
 }
 
+/* The type itself is not read, since it may be the one that holds the map. */
+static bool is_boxed(Dwarf_Die *map, unsigned attribute)
+{
+    Dwarf_Die die;
+    Dwarf_Word size;
+    return die_reference(map, attribute, &die) && dwarf_aggregate_size(&die, &size) == 0 &&
+           size > GO_LARGEST_IN_MAP;
+}
+
 /* Go describes maps, interfaces, channels and sometimes functions as typedefs of what implements them. */
 static void read_go_typedef(struct types *types, Dwarf_Die *die, struct type *type)
 {
@@ -301,6 +310,8 @@ static void read_go_typedef(struct types *types, Dwarf_Die *die, struct type *ty
     const struct type *inner = kind == GO_KIND_MAP || kind == GO_KIND_CHANNEL ? NULL : type_of(types, die);
     if (kind == GO_KIND_MAP) {
         read_indirect(die, DW_AT_type, TYPE_MAP, 1, type);
+        type->boxed_keys = is_boxed(die, AT_GO_KEY);
+        type->boxed_values = is_boxed(die, AT_GO_ELEMENT);
     } else if (inner && (same(inner->name, "runtime.iface") || same(inner->name, "runtime.eface"))) {
         read_indirect(die, DW_AT_type, TYPE_INTERFACE, 2, type);
         type->has_methods = same(inner->name, "runtime.iface");

@@ -30,6 +30,11 @@ enum type_text {
     TEXT_BYTE,
 };
 
+/* A Go map keeps larger keys and values behind pointers. */
+enum {
+    GO_LARGEST_IN_MAP = 128
+};
+
 struct member {
     const char *name; /* NULL for an anonymous struct or union, or a base class */
     struct type *type;
@@ -65,6 +70,7 @@ struct type {
     bool has_methods : 1; /* an interface whose first word points to a method table, not to a type */
     bool direct : 1;      /* a Go interface holds the value itself, not a pointer to it */
     bool rebuilt : 1;     /* a Go map that DWARF does not describe: `target` is that of some other map */
+    bool boxed_keys : 1, boxed_values : 1; /* a Go map holds pointers to them */
     bool being_read : 1;
 };
 

@@ -260,11 +260,15 @@ static void decode_map(struct decoder *decoder, const struct type *type, uint32_
         entry->size ? (chunk->header.size - WORD) / entry->size : MIN(length, decoder->plan->limits.items);
     struct value **end = &out->first;
     out->kind = VALUE_MAP;
-    for (; shown < count && decoder->values_left; shown++)
-        for (size_t half = 0; half < 2; half++)
+    for (; shown < count && decoder->values_left; shown++) {
+        for (size_t half = 0; half < 2; half++) {
+            struct value *part = add_part(decoder, &end, NULL);
             decode(decoder, entry->members[half].type,
-                   chunk->data + WORD + (uint32_t)(shown * entry->size + entry->members[half].offset),
-                   add_part(decoder, &end, NULL));
+                   chunk->data + WORD + (uint32_t)(shown * entry->size + entry->members[half].offset), part);
+            if (part->pointers && (half ? type->boxed_values : type->boxed_keys))
+                part->pointers--;
+        }
+    }
     set_length(out, shown, length);
 }
 

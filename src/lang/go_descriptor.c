@@ -12,6 +12,8 @@ enum {
     ELEMENT = 48,
     METHOD_COUNT = 64,
     ARRAY_LENGTH = 64,
+    MAP_KEY = 48,
+    MAP_VALUE = 56,
     MAP_GROUP = 64,
     FIELDS = 56,
     FIELD_COUNT = 64,
@@ -186,6 +188,8 @@ static void build(struct builder *builder, uint64_t address, unsigned kind, stru
     } else if (kind == GO_KIND_MAP) {
         build_like(builder, builder->some_map, type);
         type->rebuilt = true;
+        type->boxed_keys = word_at(builder, word_at(builder, address + MAP_KEY)) > GO_LARGEST_IN_MAP;
+        type->boxed_values = word_at(builder, word_at(builder, address + MAP_VALUE)) > GO_LARGEST_IN_MAP;
         vec_push(&builder->pointers, (struct unresolved){type, word_at(builder, address + MAP_GROUP)});
     } else if (kind < COUNT_OF(fixed) && fixed[kind].size == type->size) {
         type->kind = fixed[kind].kind;

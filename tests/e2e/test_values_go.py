@@ -159,3 +159,9 @@ def test_cgo_mixes_both_conventions(glim, program):
 def test_a_wrapper_drops_no_argument_in_silence(glim, program):
     (call,) = glim.trace("main.*-fm", "--", program).calls
     check(list(call.record["args"].values()), OneOf([7], list(NO_DEBUG_INFO.values())))
+
+
+@programs(go("hidden"))
+def test_large_map_entries_are_not_shown_as_pointers(glim, program):
+    text = glim.trace_text("main.large", "--", program)
+    assert all(part in text for part in ("map[1: {ID: 2,", "map[{ID: 3,", "map[5: &{ID: 6,")), text
