@@ -12,6 +12,7 @@ struct symbol {
     const char *name;
     uint64_t address, size;
     bool global, function;
+    bool indirect; /* an ifunc: the address is that of the code that chooses an implementation */
 };
 
 struct segment {

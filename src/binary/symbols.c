@@ -43,12 +43,16 @@ static void read_definitions(struct image *image, Elf_Scn *section)
             continue;
         unsigned type = GELF_ST_TYPE(raw.st_info);
         uint64_t offset;
-        struct symbol symbol = {name, raw.st_value, raw.st_size, GELF_ST_BIND(raw.st_info) != STB_LOCAL,
-                                type == STT_FUNC};
+        struct symbol symbol = {name,
+                                raw.st_value,
+                                raw.st_size,
+                                GELF_ST_BIND(raw.st_info) != STB_LOCAL,
+                                type == STT_FUNC,
+                                type == STT_GNU_IFUNC};
         if (symbol.function && symbol.size && image_code_offset(image, symbol.address, &offset) &&
             image_bytes(image, symbol.address, symbol.size))
             vec_push(&image->functions, symbol);
-        else if (type == STT_FUNC || type == STT_OBJECT || type == STT_NOTYPE)
+        else if (type == STT_FUNC || type == STT_OBJECT || type == STT_NOTYPE || symbol.indirect)
             vec_push(&image->objects, symbol);
     }
 }

@@ -100,22 +100,64 @@ static bool is_inlined_only(struct module *module, const char *pattern)
     return false;
 }
 
-static void explain_miss(struct module *module, const char *pattern, struct error *error)
+/* "main.Pick" for "main.Pick[int]", if there is such a function. */
+static const char *generic_name(struct module *module, const char *pattern)
 {
-    CLEANUP(text_free) struct text advice = {0};
+    struct function instance = {.symbol = &(struct symbol){.name = pattern}};
+    if (!module->go || !strchr(pattern, '['))
+        return NULL;
+    language_go()->identify(module, &instance);
+    for (size_t i = 0; i < module->function_count; i++)
+        if (matches_bare_suffix(instance.name, &module->functions[i]) ||
+            matches_suffix(instance.name, &module->functions[i]))
+            return module->functions[i].name;
+    return NULL;
+}
+
+/* Advice for a name that is not merely misspelt. False if there is none. */
+static bool explain_form(struct module *module, const char *pattern, struct text *advice)
+{
+    const char *colon = strrchr(pattern, ':'), *generic = generic_name(module, pattern);
+    const struct symbol *symbol = image_symbol(module->image, pattern);
+    bool qualified =
+        colon && colon > pattern && colon[1] && colon[-1] != ':' && !starts_with(pattern, "type:");
+    if (generic)
+        text_format(advice, ": name a generic function without its types, as %s", generic);
+    else if (qualified && !colon[1 + strspn(colon + 1, "0123456789")])
+        text_add(advice, ": source lines are not supported; name a function");
+    else if (qualified)
+        text_add(advice, ": libraries are not supported; name a function of the program itself");
+    else if (symbol && symbol->indirect)
+        text_format(
+            advice,
+            ": it is an ifunc, for which the program picks an implementation as it starts; try '*%s*'",
+            pattern);
+    return advice->length > 0;
+}
+
+static void explain_absence(struct module *module, const char *pattern, struct text *advice)
+{
     struct suggestions suggestions = {.wanted = pattern};
     for (size_t i = 0; i < module->function_count; i++) {
         const char *name = module->functions[i].name;
         suggestions_offer(&suggestions, name, comparable_end(name, pattern));
     }
     if (!is_glob(pattern) && is_inlined_only(module, pattern))
-        text_add(&advice, ": the compiler inlined it everywhere; trace a function that calls it");
+        text_add(advice, ": the compiler inlined it everywhere; trace a function that calls it");
     else if (!is_glob(pattern) && image_mentions(module->image, pattern))
-        text_add(&advice, ": it comes from a shared library; trace a function that calls it");
-    else if (!suggestions_write(&suggestions, &advice) && !module->image->stripped)
-        text_add(&advice, "; `glim list` shows the names");
+        text_add(advice, ": it comes from a shared library; trace a function that calls it");
+    else if (!suggestions_write(&suggestions, advice) && !module->image->stripped)
+        text_add(advice, "; `glim list` shows the names");
     if (module->image->stripped)
-        text_add(&advice, " (the file is stripped; use a build with symbols)");
+        text_format(advice, " (the file is stripped; %s)",
+                    module->go ? "build it without -ldflags=-s" : "use a build with symbols");
+}
+
+static void explain_miss(struct module *module, const char *pattern, struct error *error)
+{
+    CLEANUP(text_free) struct text advice = {0};
+    if (!explain_form(module, pattern, &advice))
+        explain_absence(module, pattern, &advice);
     error_set(error, "no function '%s' in %s%s", pattern, module->image->name, text_string(&advice));
 }
 

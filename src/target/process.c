@@ -44,6 +44,14 @@ static bool explain_no_pidfd(pid_t pid, int reason, struct error *error)
     return fail_errno(error, reason, "cannot open process %d", pid);
 }
 
+static bool has_other_threads(pid_t pid)
+{
+    char path[PROC_PATH];
+    CLEANUP(text_free) struct text threads = {0};
+    snprintf(path, sizeof path, "/proc/%d/status", pid);
+    return file_read_field(path, "Threads", &threads) && strtol(text_string(&threads), NULL, 10) > 1;
+}
+
 bool process_open(struct process *process, pid_t pid, int *executable, struct error *error)
 {
     reset(process, pid);
@@ -56,6 +64,12 @@ bool process_open(struct process *process, pid_t pid, int *executable, struct er
     *executable = open(path, O_RDONLY | O_CLOEXEC);
     if (*executable < 0 && (errno == EACCES || errno == EPERM))
         return fail(error, "no permission to inspect process %d; run glim as root, with sudo", pid);
+    /* The kernel finds the memory in which to place a process's probes through its main thread. */
+    if (*executable < 0 && has_other_threads(pid))
+        return fail(error,
+                    "the main thread of process %d has exited, and probes are attached through it; attach "
+                    "before it exits, or launch the program with -- COMMAND",
+                    pid);
     if (*executable < 0)
         return fail(error, "process %d runs no program: it has exited, or is a kernel thread", pid);
     if (readlink(path, process->path, PATH_MAX - 1) < 0)

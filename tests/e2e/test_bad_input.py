@@ -1,10 +1,11 @@
 """Bad input gives one clear line and a failing status, and leaves the target alone."""
 
 import re
+from pathlib import Path
 
 import pytest
 from harness.glim import WITHOUT_PRIVILEGE, refusal
-from harness.programs import one_c, one_go, programs
+from harness.programs import c, go, one_c, one_go, programs
 
 # `refusal` demands an empty standard output, which also shows that the launched program never ran.
 SHOPS = one_c("shop"), one_go("shop")
@@ -25,6 +26,32 @@ def test_an_unknown_name_suggests_the_nearest(glim, program):
 @programs(one_c("shop"))
 def test_a_glob_that_matches_nothing(glim, program):
     assert "zebra_*" in refusal(glim.run("trace", "zebra_*", "--", program))
+
+
+@programs(c("shop", "gcc-O2-static"))
+@pytest.mark.parametrize(
+    "name, reason", [("shop.c:16", "source lines"), ("libc:malloc", "libraries"), ("strlen", "ifunc")]
+)
+def test_a_name_of_an_unsupported_kind(glim, program, name, reason):
+    assert reason in refusal(glim.run("trace", name, "--", program))
+
+
+@programs(go("generics", since=18)[:2])
+def test_a_generic_name_with_its_types(glim, program):
+    assert refusal(glim.run("trace", "main.pick[int]", "--", program)).endswith(" main.pick\n")
+
+
+@programs(go("shop", "stripped")[:1])
+def test_a_stripped_go_program(glim, program):
+    assert "-ldflags=-s" in refusal(glim.run("trace", "main.price", "--", program))
+
+
+@programs(one_c("leaderless"))
+def test_a_process_without_its_main_thread(glim, program, processes):
+    target = processes.start(program)
+    status = Path(f"/proc/{target.pid}/status")
+    target.wait_for(lambda: "zombie" in status.read_text(), "its main thread exited")
+    assert "main thread" in refusal(glim.run("trace", "-p", target.pid, "linger"))
 
 
 @programs(one_go("shop"))
