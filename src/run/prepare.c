@@ -1,5 +1,6 @@
 #include "run/prepare.h"
 
+#include "base/match.h"
 #include "plan/trace.h"
 
 enum {
@@ -25,6 +26,53 @@ static bool ask_engine(void *context)
     return engine->operations->fast_return_works(engine);
 }
 
+/* Whether functions in this language are traced, and DWARF describes none of them. */
+static bool lacks_debug_data(const struct plan_module *module,
+                             const struct language *language)
+{
+    bool any = false;
+    vec_each (site, &module->sites) {
+        Dwarf_Die die;
+        if (!same(site->purpose, "entry") || site->function->language != language)
+            continue;
+        if (debug_function(module->module->debug, site->function->symbol->address, &die))
+            return false;
+        any = true;
+    }
+    return any;
+}
+
+/* A file can have DWARF for only a part of its code: -w leaves that of cgo's C. */
+static void warn_of_missing_debug_data(const struct plan_module *module)
+{
+    const char *name = module->module->image->name;
+    if (lacks_debug_data(module, language_go()))
+        say("%s has no debug data for the traced Go code, so calls show no values; build it without "
+            "-ldflags=-w",
+            name);
+    if (lacks_debug_data(module, language_c()))
+        say("%s has no debug data for the traced C code, so calls show no values; build it with -g%s", name,
+            module->module->go ? " and without -ldflags=-w" : "");
+}
+
+static void notice_folded(struct plan *plan, struct module *module, const struct function *function)
+{
+    CLEANUP(text_free) struct text others = {0};
+    for (const struct function *other = NULL; (other = module_next_folded(module, function, other));)
+        text_format(&others, "%s%s", others.length ? ", " : "", other->name);
+    vec_push(&plan->notices,
+             arena_format(&plan->arena, "calls of %s are shown as %s: the compiler gave them the same code",
+                          text_string(&others), function->name));
+}
+
+static void notice_all_folded(struct plan *plan)
+{
+    vec_each (module, &plan->modules)
+        vec_each (site, &(*module)->sites)
+            if (same(site->purpose, "entry") && module_is_folded((*module)->module, site->function))
+                notice_folded(plan, (*module)->module, site->function);
+}
+
 struct hook_options prepare_options(struct engine *engine, bool returns)
 {
     return (struct hook_options){.returns = returns, .fast_return_works = ask_engine, .context = engine};
@@ -44,10 +92,7 @@ static bool report(const struct plan *plan, struct error *error)
         return fail(error, "%s", plan->notices.count ? plan->notices.items[0] : "there is nothing to trace");
     prepare_say_notices(plan);
     vec_each (module, &plan->modules)
-        if ((*module)->sites.count && !(*module)->module->debug->dwarf)
-            say("%s has no debug data, so calls show no values; build it with -g, or in Go without "
-                "-ldflags=-w",
-                (*module)->module->image->name);
+        warn_of_missing_debug_data(*module);
     return true;
 }
 
@@ -69,5 +114,7 @@ bool prepare_trace(struct plan *plan, struct question *question, struct targets 
     for (size_t i = 0; i < targets->modules.count; i++)
         vec_free(&lists[i]);
     free(lists);
+    if (ok)
+ notice_all_folded(plan);
     return ok && report(plan, error);
 }

@@ -224,6 +224,23 @@ static void map_put(struct engine *engine, const uint8_t *key, const uint8_t *va
     bpf_map_update_elem(self_of(engine)->machine.table, key, value, BPF_ANY);
 }
 
+static void drop_stashed(struct engine *engine, bool (*is_stale)(void *context, uint32_t kind), void *context)
+{
+    const struct bpf_engine *self = self_of(engine);
+    struct vm_mark_key *keys = allocate_zeroed(BATCH_ENTRIES, sizeof *keys);
+    uint8_t *values = allocate_zeroed(BATCH_ENTRIES, MAX(self->limits.stash, 8));
+    uint32_t bucket = 0;
+    for (int result = 0; result == 0;) {
+        uint32_t count = BATCH_ENTRIES;
+        result = bpf_map_lookup_batch(self->machine.stash, &bucket, &bucket, keys, values, &count, NULL);
+        for (size_t i = 0; (result == 0 || result == -ENOENT) && i < count; i++)
+            if (is_stale(context, keys[i].kind))
+                bpf_map_delete_elem(self->machine.stash, &keys[i]);
+    }
+    free(keys);
+    free(values);
+}
+
 static void close_engine(struct engine *engine)
 {
     struct bpf_engine *self = self_of(engine);
@@ -255,6 +272,7 @@ struct engine *bpf_engine_new(void)
         .calibrate = calibrate,
         .map_each = map_each,
         .map_take = map_take,
+        .drop_stashed = drop_stashed,
         .map_put = map_put,
         .close = close_engine,
     };

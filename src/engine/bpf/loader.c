@@ -115,6 +115,7 @@ bool machine_load(struct loaded_machine *machine, const struct plan *plan, bool 
     malloc_trim(0); /* the kernel's BTF is no longer needed */
     machine->uprobe_program = bpf_program__fd(uprobe_program(machine, plan));
     machine->ring = bpf_map__fd(map_named(machine, "ring"));
+    machine->stash = bpf_map__fd(map_named(machine, "stash"));
     machine->table = bpf_map__fd(map_named(machine, "table"));
     machine->counters = bpf_map__fd(map_named(machine, "counters"));
     machine->spending = bpf_map__fd(map_named(machine, "spending"));

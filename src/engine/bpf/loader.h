@@ -15,7 +15,7 @@ struct loaded_machine {
     struct bpf_object *object;
     struct bpf_status *status;
     int uprobe_program;
-    int ring, table, counters, spending, admitted;
+    int ring, table, stash, counters, spending, admitted;
 };
 
 /* `multi` is how uprobes will be attached. Call machine_unload even if this fails. */
