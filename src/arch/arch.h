@@ -28,7 +28,7 @@ enum probing {
 };
 
 /* The effects that glim follows. For any other, only `writes` and `memory` say what changed. */
-enum effect {
+enum instruction_effect {
     EFFECT_OTHER,
     EFFECT_NONE,
     EFFECT_MOVE,  /* destination = source + constant, in `width` bytes; no source means the constant alone */

@@ -22,7 +22,7 @@ enum term_kind {
     TERM_CFA,       /* the stack pointer before the call */
     TERM_LOAD_BIAS, /* so the addend is a link-time address */
     TERM_SAVED,     /* the word that the call's entry saved for its return */
-    TERM_MACHINE, /* one of the machine's own registers */
+    TERM_MACHINE,   /* one of the machine's own registers */
     TERM_LOAD,      /* `size` bytes at `left` */
     TERM_OPERATION, /* `left` and `right` under `operation`, a DW_OP_ code */
 };

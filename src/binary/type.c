@@ -387,7 +387,8 @@ struct type *type_target(struct types *types, struct type *type)
     bool refers = type->kind == TYPE_POINTER || type->kind == TYPE_C_STRING || type->kind >= TYPE_SLICE;
     if (refers && type->target_entry && types->read_target)
         return type->target = types->read_target(types->context, type->target_entry);
-    if (!refers || !type->target_entry || !types->debug || !dwarf_die_addr_die(types->debug->dwarf, type->target_entry, &die))
+    if (!refers || !type->target_entry || !types->debug ||
+        !dwarf_die_addr_die(types->debug->dwarf, type->target_entry, &die))
         return opaque(types);
     type->target = type_read(types, &die);
     return type->target;

@@ -62,14 +62,14 @@ struct type {
     uint32_t id;         /* from 1 */
     uint16_t alignment;
     uint8_t kind, text;
-    bool indirect : 1;    /* showing it takes more than its own bytes */
-    bool is_signed : 1;   /* of an enum */
-    bool is_extended : 1; /* an 80-bit float */
-    bool is_vector : 1;   /* an array that lives in a vector register */
-    bool open_ended : 1;  /* there is an unknown amount more than `size` */
-    bool has_methods : 1; /* an interface whose first word points to a method table, not to a type */
-    bool direct : 1;      /* a Go interface holds the value itself, not a pointer to it */
-    bool rebuilt : 1;     /* a Go map that DWARF does not describe: `target` is that of some other map */
+    bool indirect : 1;         /* showing it takes more than its own bytes */
+    bool is_signed : 1;        /* of an enum */
+    bool is_extended : 1;      /* an 80-bit float */
+    bool is_vector : 1;        /* an array that lives in a vector register */
+    bool open_ended : 1;       /* there is an unknown amount more than `size` */
+    bool has_methods : 1;      /* an interface whose first word points to a method table, not to a type */
+    bool direct : 1;           /* a Go interface holds the value itself, not a pointer to it */
+    bool rebuilt : 1;          /* a Go map that DWARF does not describe: `target` is that of some other map */
     bool is_data_location : 1; /* see target/kernel.h */
     bool boxed_keys : 1, boxed_values : 1; /* a Go map holds pointers to them */
     bool being_read : 1;

@@ -9,7 +9,8 @@
 /* As bpftrace does for -c: at spaces, and with no shell. */
 static char *const *split_command(struct arena *arena, const char *command)
 {
-    char *copy = arena_string(arena, command, strlen(command)), *rest, **words = arena_array(arena, char *, strlen(command) / 2 + 2);
+    char *copy = arena_string(arena, command, strlen(command)), *rest,
+         **words = arena_array(arena, char *, strlen(command) / 2 + 2);
     for (size_t i = 0; (words[i] = strtok_r(i ? NULL : copy, " \t", &rest)); i++)
         continue;
     return words;
@@ -21,10 +22,12 @@ static bool check_usage(const struct settings *settings, struct error *error)
         return fail(error, "-f takes text or json, not '%s'", settings->format);
     if (settings->launch && (settings->target.command || !settings->launch[strspn(settings->launch, " \t")]))
         return fail(error, "give one command to launch, with -c or after --");
-    return settings->script || settings->list || settings->words.count || fail(error, "give a script, with -e SCRIPT or as a file");
+    return settings->script || settings->list || settings->words.count ||
+           fail(error, "give a script, with -e SCRIPT or as a file");
 }
 
-static bool read_script(struct arena *arena, const struct settings *settings, struct script *script, struct error *error)
+static bool read_script(struct arena *arena, const struct settings *settings, struct script *script,
+                        struct error *error)
 {
     CLEANUP(text_free) struct text text = {0};
     const size_t skipped = !settings->script;
@@ -32,9 +35,11 @@ static bool read_script(struct arena *arena, const struct settings *settings, st
     if (!path)
         text_add(&text, settings->script);
     else if (!file_read(same(path, "-") ? "/dev/stdin" : path, SCRIPT_SIZE_LIMIT + 1, &text))
-        return fail_errno(error, errno, "cannot read the script %s%s", path, strchr(path, '{') ? " (use -e for a script's own text)" : "");
-    const struct script_input input = {path && !same(path, "-") ? path : "stdin", text_string(&text), text.length,
-                                       settings->words.count ? settings->words.items + skipped : NULL, settings->words.count - skipped};
+        return fail_errno(error, errno, "cannot read the script %s%s", path,
+                          strchr(path, '{') ? " (use -e for a script's own text)" : "");
+    const struct script_input input = {
+        path && !same(path, "-") ? path : "stdin", text_string(&text), text.length,
+        settings->words.count ? settings->words.items + skipped : NULL, settings->words.count - skipped};
     return script_parse(arena, &input, script, error);
 }
 
@@ -52,7 +57,8 @@ static bool list(struct inquiry *inquiry, struct error *error)
     const struct settings *settings = inquiry->settings;
     CLEANUP(text_free) struct text lines = {0};
     struct output output;
-    if (!list_probes(&lines, &inquiry->question, &inquiry->targets, settings->words.count ? settings->words.items[0] : "*", settings->verbose, error) ||
+    if (!list_probes(&lines, &inquiry->question, &inquiry->targets,
+                     settings->words.count ? settings->words.items[0] : "*", settings->verbose, error) ||
         !output_open(&output, settings->output, error))
         return false;
     text_append(&output.pending, lines.bytes, lines.length);
@@ -63,10 +69,13 @@ static bool ask(struct inquiry *inquiry, const struct script *script, struct err
 {
     const struct settings *settings = inquiry->settings;
     if (!settings->json)
-        inquiry->setup.new_view = same(settings->format, "json") ? script_json_view_new : script_text_view_new;
+        inquiry->setup.new_view =
+            same(settings->format, "json") ? script_json_view_new : script_text_view_new;
     /* A command is forked first, so that the script can name its pid. */
     return targets_start(&inquiry->targets, error) &&
-           prepare_script(&inquiry->plan, &inquiry->question, &inquiry->targets, script, inquiry->setup.engine, error) && inquiry_run(inquiry, error);
+           prepare_script(&inquiry->plan, &inquiry->question, &inquiry->targets, script,
+                          inquiry->setup.engine, error) &&
+           inquiry_run(inquiry, error);
 }
 
 static int run(const struct settings *given, struct error *error)
@@ -82,10 +91,12 @@ static int run(const struct settings *given, struct error *error)
     if (!settings.list && !read_script(&arena, &settings, &script, error))
         return EXIT_FAILURE;
     bool has_target = settings.target.pids.count || settings.target.command || settings.target.everything;
-    if ((has_target || needs_target(&script)) && !settings_check_target(&settings, "-p PID, -c COMMAND, or --all for the whole machine", error))
+    if ((has_target || needs_target(&script)) &&
+        !settings_check_target(&settings, "-p PID, -c COMMAND, or --all for the whole machine", error))
         return EXIT_USAGE;
     struct inquiry inquiry;
-    bool ok = inquiry_open(&inquiry, &settings, &settings.target, error) && (settings.list ? list(&inquiry, error) : ask(&inquiry, &script, error));
+    bool ok = inquiry_open(&inquiry, &settings, &settings.target, error) &&
+              (settings.list ? list(&inquiry, error) : ask(&inquiry, &script, error));
     return inquiry_close(&inquiry, ok, error);
 }
 
@@ -95,8 +106,9 @@ const struct command *command_ask(void)
         .name = "ask",
         .question = "Anything else, in bpftrace's language with source-level names",
         .usage = "glim ask [OPTION]... (-e SCRIPT | FILE) [PARAMETER]... (-p PID | -c COMMAND | --all)",
-        .description = "Runs a bpftrace script. It can also name arguments, fields, Go map entries and globals as the\n"
-                       "source does, and use goid, latency, and args at a return. The target filters every probe.",
+        .description =
+            "Runs a bpftrace script. It can also name arguments, fields, Go map entries and globals as the\n"
+            "source does, and use goid, latency, and args at a return. The target filters every probe.",
         .examples = "  glim ask -p 1234 -e 'uprobe:main.price { @[args.user] = count(); }'\n"
                     "  glim ask -p 1234 -e 'uretprobe:main.serve { @[args.r.URL.Path] = hist(latency); }'\n"
                     "  glim ask --all -e 'kretprobe:vfs_read { @bytes = hist(retval); }'\n"

@@ -6,7 +6,8 @@
 
 #define BUDGET_WHEN_ATTACHING 0.10
 
-bool inquiry_open(struct inquiry *inquiry, const struct settings *settings, const struct target_choice *target, struct error *error)
+bool inquiry_open(struct inquiry *inquiry, const struct settings *settings,
+                  const struct target_choice *target, struct error *error)
 {
     *inquiry = (struct inquiry){.settings = settings};
     plan_init(&inquiry->plan, settings->limits);
@@ -21,14 +22,17 @@ bool inquiry_open(struct inquiry *inquiry, const struct settings *settings, cons
         .new_view = settings->json ? json_view_new : text_view_new,
         .duration = settings->duration,
         .count = settings->count,
-        .budget = settings->budget >= 0 ? settings->budget : target->command ? 0 : BUDGET_WHEN_ATTACHING,
+        .budget = settings->budget >= 0 ? settings->budget
+                  : target->command     ? 0
+                                        : BUDGET_WHEN_ATTACHING,
         .quiet = settings->quiet,
     };
     inquiry->plan.grouped = inquiry->setup.budget > 0;
     return targets_open(&inquiry->targets, target, error);
 }
 
-bool inquiry_parse(struct inquiry *inquiry, const char *name, const char *text, const struct node **out, struct error *error)
+bool inquiry_parse(struct inquiry *inquiry, const char *name, const char *text, const struct node **out,
+                   struct error *error)
 {
     return !text || (*out = script_parse_expression(&inquiry->plan.arena, name, text, error));
 }

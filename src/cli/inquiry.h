@@ -15,9 +15,11 @@ struct inquiry {
 };
 
 /* Call inquiry_close even if this fails. */
-bool inquiry_open(struct inquiry *inquiry, const struct settings *settings, const struct target_choice *target, struct error *error);
+bool inquiry_open(struct inquiry *inquiry, const struct settings *settings,
+                  const struct target_choice *target, struct error *error);
 /* Leaves *out as it is if there is no text. */
-bool inquiry_parse(struct inquiry *inquiry, const char *name, const char *text, const struct node **out, struct error *error);
+bool inquiry_parse(struct inquiry *inquiry, const char *name, const char *text, const struct node **out,
+                   struct error *error);
 /* Runs the plan, or with --explain prints it. */
 bool inquiry_run(struct inquiry *inquiry, struct error *error);
 /* Returns the exit status. */

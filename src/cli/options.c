@@ -68,7 +68,8 @@ static bool parse_share(const char *text, double *share)
     *share = strtod(text, &end) / 100;
     if (same(text, "off"))
         return true;
-    return end == text + strspn(text, "0123456789.") && (!*end || same(end, "%")) && *share > 0 && *share <= 1000;
+    return end == text + strspn(text, "0123456789.") && (!*end || same(end, "%")) && *share > 0 &&
+           *share <= 1000;
 }
 
 /* Reads digits, and moves *text past them. */
@@ -107,7 +108,9 @@ static bool apply(struct settings *settings, const struct option *option, const 
         *(bool *)field = true;
         return true;
     case SHARE:
-        return parse_share(value, field) || fail(error, "%s takes a share of one core above zero, such as 5%%, or off; not '%s'", option->name, value);
+        return parse_share(value, field) ||
+               fail(error, "%s takes a share of one core above zero, such as 5%%, or off; not '%s'",
+                    option->name, value);
     case TEXTS:
         vec_push((struct words *)field, value);
         return true;
@@ -175,7 +178,8 @@ bool settings_parse(struct settings *settings, const struct command *command, ch
             return arguments[1] || fail(error, "-- needs a command after it");
         }
         /* A negative number or an expression such as -(x + 1) is no option. */
-        bool is_operand = command->bit & (FOR_ASK | FOR_PEEK) && word[0] == '-' && (isdigit((uint8_t)word[1]) || word[1] == '(');
+        bool is_operand = command->bit & (FOR_ASK | FOR_PEEK) && word[0] == '-' &&
+                          (isdigit((uint8_t)word[1]) || word[1] == '(');
         if (word[0] != '-' || !word[1] || is_operand) {
             vec_push(&settings->words, word);
             continue;
@@ -203,7 +207,8 @@ void settings_free(struct settings *settings)
 bool settings_check_target(const struct settings *settings, const char *choices, struct error *error)
 {
     const struct target_choice *target = &settings->target;
-    int given = (target->pids.count > 0) + (target->command != NULL) + (target->executable != NULL) + target->everything;
+    int given = (target->pids.count > 0) + (target->command != NULL) + (target->executable != NULL) +
+                target->everything;
     return given == 1 || fail(error, given ? "give only one target: %s" : "name a target: %s", choices);
 }
 

@@ -18,7 +18,7 @@ enum command_bit {
 };
 
 struct words {
- VEC_FIELDS(const char *);
+    VEC_FIELDS(const char *);
 };
 
 struct settings {

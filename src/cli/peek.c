@@ -9,7 +9,8 @@ static bool check_usage(const struct settings *settings, struct error *error)
         return fail(error, "name something to read, as in `glim peek -p PID main.config`");
     if (!settings_check_target(settings, "-p PID", error))
         return false;
-    return settings->at || settings->target.pids.count == 1 || fail(error, "without --at, peek reads one running process; name it with -p PID");
+    return settings->at || settings->target.pids.count == 1 ||
+           fail(error, "without --at, peek reads one running process; name it with -p PID");
 }
 
 static bool peek(struct inquiry *inquiry, struct filter *filter, struct error *error)
@@ -18,12 +19,17 @@ static bool peek(struct inquiry *inquiry, struct filter *filter, struct error *e
     vec_each (text, &settings->words)
         if (!inquiry_parse(inquiry, "expression", *text, vec_push(&filter->shown, NULL), error))
             return false;
-    inquiry->setup.sampling = settings->every ? settings->every : settings->at || settings->count > 1 || settings->duration ? SECOND : 0;
+    inquiry->setup.sampling = settings->every                                             ? settings->every
+                              : settings->at || settings->count > 1 || settings->duration ? SECOND
+                                                                                          : 0;
     if (settings->at) {
         const struct node *late = filter_needs_return(filter);
         inquiry->plan.grouped = true;
-        return (!late || fail_at(error, late->span, "peek samples at a function's entry, where %s is not known", late->text)) &&
-               prepare_trace(&inquiry->plan, &inquiry->question, &inquiry->targets, &(struct trace_request){&settings->at, 1, false, filter}, inquiry->setup.engine, error) &&
+        return (!late || fail_at(error, late->span,
+                                 "peek samples at a function's entry, where %s is not known", late->text)) &&
+               prepare_trace(&inquiry->plan, &inquiry->question, &inquiry->targets,
+                             &(struct trace_request){&settings->at, 1, false, filter}, inquiry->setup.engine,
+                             error) &&
                inquiry_run(inquiry, error);
     }
     uint32_t pc;
@@ -49,8 +55,10 @@ const struct command *command_peek(void)
         .name = "peek",
         .question = "What is in this variable right now?",
         .usage = "glim peek [OPTION]... EXPRESSION... -p PID",
-        .description = "Reads globals, and what they point to, with no probe at all. With --at it samples at a\n"
-                       "function's entry, where its arguments are known too; the probe is on for one call in each period.",
+        .description =
+            "Reads globals, and what they point to, with no probe at all. With --at it samples at a\n"
+            "function's entry, where its arguments are known too; the probe is on for one call in each "
+            "period.",
         .examples = "  glim peek -p 1234 main.config 'len(main.sessions)'\n"
                     "  glim peek -p 1234 --every 500ms 'ring.write - ring.read'\n"
                     "  glim peek -p 1234 --at ring_push 'r.write - r.read'\n",

@@ -4,26 +4,33 @@
 static bool check_usage(const struct settings *settings, struct error *error)
 {
     if (!settings->words.count)
-        return fail(error, "name a function to trace, as in `glim trace -p PID main.handle`; `glim list` shows them");
+        return fail(
+            error, "name a function to trace, as in `glim trace -p PID main.handle`; `glim list` shows them");
     bool histogram = settings->histogram || settings->by;
     if (settings->entry && (settings->slower || settings->errors || histogram))
-        return fail(error, "--slower, --errors, --hist and --by need returns, so they cannot go with --entry");
+        return fail(error,
+                    "--slower, --errors, --hist and --by need returns, so they cannot go with --entry");
     if (histogram && (settings->shown.count || settings->count))
-        return fail(error, "--hist shows no calls, so it cannot go with --show or -n; --by splits it by a value, and -d ends it");
+        return fail(error, "--hist shows no calls, so it cannot go with --show or -n; --by splits it by a "
+                           "value, and -d ends it");
     return settings_check_target(settings, "-p PID, or -- COMMAND", error);
 }
 
 static bool read_filter(struct inquiry *inquiry, struct filter *filter, struct error *error)
 {
     const struct settings *settings = inquiry->settings;
-    *filter = (struct filter){.slower = settings->slower, .errors = settings->errors, .histogram = settings->histogram || settings->by};
-    if (!inquiry_parse(inquiry, "--if", settings->condition, &filter->condition, error) || !inquiry_parse(inquiry, "--by", settings->by, &filter->by, error))
+    *filter = (struct filter){.slower = settings->slower,
+                              .errors = settings->errors,
+                              .histogram = settings->histogram || settings->by};
+    if (!inquiry_parse(inquiry, "--if", settings->condition, &filter->condition, error) ||
+        !inquiry_parse(inquiry, "--by", settings->by, &filter->by, error))
         return false;
     vec_each (text, &settings->shown)
         if (!inquiry_parse(inquiry, "--show", *text, vec_push(&filter->shown, NULL), error))
             return false;
     const struct node *late = settings->entry ? filter_needs_return(filter) : NULL;
-    return !late || fail_at(error, late->span, "%s is known only at a return, so it cannot go with --entry", late->text);
+    return !late || fail_at(error, late->span, "%s is known only at a return, so it cannot go with --entry",
+                            late->text);
 }
 
 static int run(const struct settings *settings, struct error *error)
@@ -32,9 +39,14 @@ static int run(const struct settings *settings, struct error *error)
         return EXIT_USAGE;
     struct inquiry inquiry;
     struct filter filter = {0};
-    bool ok = inquiry_open(&inquiry, settings, &settings->target, error) && read_filter(&inquiry, &filter, error);
-    const struct trace_request request = {settings->words.items, settings->words.count, !settings->entry, filter_is_set(&filter) ? &filter : NULL};
-    ok = ok && prepare_trace(&inquiry.plan, &inquiry.question, &inquiry.targets, &request, inquiry.setup.engine, error) && inquiry_run(&inquiry, error);
+    bool ok =
+        inquiry_open(&inquiry, settings, &settings->target, error) && read_filter(&inquiry, &filter, error);
+    const struct trace_request request = {settings->words.items, settings->words.count, !settings->entry,
+                                          filter_is_set(&filter) ? &filter : NULL};
+    ok = ok &&
+         prepare_trace(&inquiry.plan, &inquiry.question, &inquiry.targets, &request, inquiry.setup.engine,
+                       error) &&
+         inquiry_run(&inquiry, error);
     vec_free(&filter.shown);
     return inquiry_close(&inquiry, ok, error);
 }
@@ -52,8 +64,8 @@ const struct command *command_trace(void)
         .examples = "  glim trace -p 1234 main.price\n"
                     "  glim trace -p 1234 -d 10s 'main.*' 'net/http.(*conn).serve'\n"
                     "  glim trace -p 1234 --slower 50ms --show r.URL.Path main.serve\n"
-"  glim trace -p 1234 --hist --by r.URL.Path main.serve\n"
-"  glim trace --entry --json -o run.jsonl parse_request -- ./server --port 8080\n",
+                    "  glim trace -p 1234 --hist --by r.URL.Path main.serve\n"
+                    "  glim trace --entry --json -o run.jsonl parse_request -- ./server --port 8080\n",
         .bit = FOR_TRACE,
         .run = run,
     };

@@ -23,13 +23,16 @@ struct engine_operations {
     /* Whether a function's return address can safely be replaced. It may be asked before `load`. */
     bool (*fast_return_works)(struct engine *engine);
     bool (*load)(struct engine *engine, const struct plan *plan, struct error *error);
-    /* Lets kernel probes fire in this process; with `after_exec`, only once it has run a new program. With pid 0, in
-     * every process but glim itself. */
+    /* Lets kernel probes fire in this process; with `after_exec`, only once it has run a new program. With
+     * pid 0, in every process but glim itself. */
     bool (*admit)(struct engine *engine, pid_t pid, bool after_exec, struct error *error);
     /* Places one group of a module's probes in a process, or with pid 0 in every process. */
-    bool (*attach)(struct engine *engine, uint32_t group, const struct plan_module *module, pid_t pid, struct error *error);
-    /* Places one group of the plan's kernel probes. Those that the kernel refuses are skipped, and given to `refused`. */
-    bool (*attach_kernel)(struct engine *engine, uint32_t group, void (*refused)(void *context, const struct kernel_site *site, const char *why),
+    bool (*attach)(struct engine *engine, uint32_t group, const struct plan_module *module, pid_t pid,
+                   struct error *error);
+    /* Places one group of the plan's kernel probes. Those that the kernel refuses are skipped, and given to
+     * `refused`. */
+    bool (*attach_kernel)(struct engine *engine, uint32_t group,
+                          void (*refused)(void *context, const struct kernel_site *site, const char *why),
                           void *context, struct error *error);
     /* Sets a group's VM_SINCE. Its probes have no effect while that is 0, as it is at first. */
     void (*set_since)(struct engine *engine, uint32_t group, uint64_t since);
@@ -46,9 +49,11 @@ struct engine_operations {
     bool (*read)(struct engine *engine, struct record_reader reader);
     uint64_t (*lost)(const struct engine *engine);
     uint64_t (*counter)(const struct engine *engine, uint32_t counter);
-    /* The estimated nanoseconds that a group's hits have taken so far, traps included, and how many there were. */
+    /* The estimated nanoseconds that a group's hits have taken so far, traps included, and how many there
+     * were. */
     uint64_t (*spent)(const struct engine *engine, uint32_t group, uint64_t *hits);
-    /* Measures what traps cost on this machine, so that later estimates are closer. It takes a few milliseconds. */
+    /* Measures what traps cost on this machine, so that later estimates are closer. It takes a few
+     * milliseconds. */
     void (*calibrate)(struct engine *engine);
 
     /* Each entry is visited once, even while probes add others. */
@@ -58,7 +63,8 @@ struct engine_operations {
     void (*map_put)(struct engine *engine, const uint8_t *key, const uint8_t *value);
 
     /* Drops what is stashed under each kind that passes the test. */
-    void (*drop_stashed)(struct engine *engine, bool (*is_stale)(void *context, uint32_t kind), void *context);
+    void (*drop_stashed)(struct engine *engine, bool (*is_stale)(void *context, uint32_t kind),
+                         void *context);
 
     void (*close)(struct engine *engine);
 };

@@ -14,7 +14,7 @@ struct answer_entry {
     const struct value *key;   /* a list; NULL in a map without keys */
     const struct value *value; /* MAP_VALUE */
     uint64_t count;            /* of the values that went in */
-    uint64_t total;            /* their sum, which is signed if the map is; for MAP_MIN and MAP_MAX, that extreme */
+    uint64_t total; /* their sum, which is signed if the map is; for MAP_MIN and MAP_MAX, that extreme */
     const struct bucket *buckets; /* histograms: those that are not empty, in ascending order */
     size_t bucket_count;
     uint64_t errors, longest; /* MAP_LATENCY */

@@ -142,7 +142,8 @@ static void end_call(struct calls *calls, const struct hit *hit, struct strand *
     calls->sink.deliver(calls->sink.context, &event);
 }
 
-/* If records were lost or probes were off while a call was open, it may have returned, and nothing can be said.
+/* If records were lost or probes were off while a call was open, it may have returned, and nothing can be
+ * said.
  */
 static void abandon_call(struct calls *calls, const struct hit *hit, size_t index)
 {
@@ -174,7 +175,8 @@ static bool is_gone(const struct calls *calls, const struct hit *hit, const stru
 {
     if (call->frame != hit->frame || hit->action->kind != ACTION_CALL)
         return call->frame < hit->frame;
-    return call->lost_before != calls->lost_in_kernel || call->since != hit->since || !can_jump_to(call->callee, hit->action->callee);
+    return call->lost_before != calls->lost_in_kernel || call->since != hit->since ||
+           !can_jump_to(call->callee, hit->action->callee);
 }
 
 /* Ends the calls whose frames this hit shows to be gone. */
@@ -213,10 +215,11 @@ static void begin_call(struct calls *calls, const struct hit *hit)
         abandon_deeper(calls, hit);
     event.depth = (uint32_t)hit->strand->open.count;
     event.may_return = callee->returns_traced && calls->open_count < OPEN_CALL_LIMIT;
-    event.values = event.shows ? items_decode(calls->items, &calls->decoder, hit->action->effect, 0) : decoder_values(&calls->decoder, hit->action->arguments);
+    event.values = event.shows ? items_decode(calls->items, &calls->decoder, hit->action->effect, 0)
+                               : decoder_values(&calls->decoder, hit->action->arguments);
     if (event.may_return) {
-        vec_push(&hit->strand->open,
-                 (struct open_call){callee, hit->frame, event.id, event.time, calls->lost_in_kernel, hit->since});
+        vec_push(&hit->strand->open, (struct open_call){callee, hit->frame, event.id, event.time,
+                                                        calls->lost_in_kernel, hit->since});
         calls->open_count++;
     }
     calls->sink.deliver(calls->sink.context, &event);
@@ -226,7 +229,8 @@ static void begin_call(struct calls *calls, const struct hit *hit)
 
 static const struct ending *ending_of(const struct hit *hit, const struct open_call *call)
 {
-    for (size_t i = 0; call->frame == hit->frame && call->since == hit->since && i < hit->action->ending_count; i++)
+    for (size_t i = 0;
+         call->frame == hit->frame && call->since == hit->since && i < hit->action->ending_count; i++)
         if (hit->action->endings[i].callee == call->callee)
             return &hit->action->endings[i];
     return NULL;
@@ -284,7 +288,8 @@ static void forget_across_gap(struct calls *calls, struct strand *strand)
 {
     size_t kept = 0;
     vec_each (call, &strand->open)
-        if (call->since >= calls->gaps[call->callee->probe->group] || call->time + GAP_MEMORY > calls->gaps[call->callee->probe->group])
+        if (call->since >= calls->gaps[call->callee->probe->group] ||
+            call->time + GAP_MEMORY > calls->gaps[call->callee->probe->group])
             strand->open.items[kept++] = *call;
     calls->open_count -= strand->open.count - kept;
     strand->open.count = kept;
@@ -309,7 +314,10 @@ void calls_note_gap(struct calls *calls, uint32_t group, uint64_t time)
 /* The kernel has paired this one already. */
 static void show_whole_call(struct calls *calls, struct event event, const struct effect *effect)
 {
-    static const enum call_exit exits[] = {[ACTION_RETURN] = EXIT_RETURNED, [ACTION_TAIL_CALL] = EXIT_TAIL_CALL, [ACTION_PANIC] = EXIT_PANIC, [ACTION_UNWIND] = EXIT_UNWOUND};
+    static const enum call_exit exits[] = {[ACTION_RETURN] = EXIT_RETURNED,
+                                           [ACTION_TAIL_CALL] = EXIT_TAIL_CALL,
+                                           [ACTION_PANIC] = EXIT_PANIC,
+                                           [ACTION_UNWIND] = EXIT_UNWOUND};
     const struct action *held = item_reader_recall(calls->items, item_word(&calls->decoder, effect, 1));
     if (!held)
         return report_lost(calls, 1, event.time, "its entry was lost");
@@ -319,7 +327,8 @@ static void show_whole_call(struct calls *calls, struct event event, const struc
     event.may_return = true;
     event.shows = effect->shows;
     event.described = effect->shows || held->arguments->described;
-    event.values = effect->shows ? items_decode(calls->items, &calls->decoder, effect, 3) : decoder_values(&calls->items->held_decoder, held->arguments);
+    event.values = effect->shows ? items_decode(calls->items, &calls->decoder, effect, 3)
+                                 : decoder_values(&calls->items->held_decoder, held->arguments);
     calls->sink.deliver(calls->sink.context, &event);
     event.kind = EVENT_RETURN;
     event.exit = exits[effect->ending];
@@ -357,15 +366,15 @@ void calls_consume(struct calls *calls, const uint8_t *bytes, size_t size)
 
     const struct action *action = &calls->plan->actions.items[record.action];
     if (action->kind == ACTION_HELD)
- return item_reader_hold(calls->items, bytes, size);
- const struct go_runtime *go = action->module->module ? action->module->module->go : NULL;
+        return item_reader_hold(calls->items, bytes, size);
+    const struct go_runtime *go = action->module->module ? action->module->module->go : NULL;
     bool has_ids = go && go->layout.known;
     uint64_t key = strand_key(&record, has_ids);
     struct hit hit = {
         .action = action,
         .strand = strand_for(calls, key, record.pid),
         .frame = (int64_t)record.frame,
-.since = record.since,
+        .since = record.since,
         .event = {.time = record.time,
                   .pid = record.pid,
                   .tid = record.tid,

@@ -8,12 +8,12 @@ enum event_kind {
     EVENT_RETURN,
     EVENT_LOST,
     EVENT_THROTTLE, /* the budget switched the probe `function` on or off: `armed` */
-    EVENT_SAMPLE, /* `values`, named by their expressions; with a thread only if `pid` is set */
-    EVENT_PRINTF, /* `format` applied to `values` */
-    EVENT_PRINT, /* print of the one value */
-    EVENT_TIME, /* time: `format` is the finished text */
-    EVENT_JOIN, /* join: `values` are the strings, and `format` the separator */
-    EVENT_MAP, /* `answer` */
+    EVENT_SAMPLE,   /* `values`, named by their expressions; with a thread only if `pid` is set */
+    EVENT_PRINTF,   /* `format` applied to `values` */
+    EVENT_PRINT,    /* print of the one value */
+    EVENT_TIME,     /* time: `format` is the finished text */
+    EVENT_JOIN,     /* join: `values` are the strings, and `format` the separator */
+    EVENT_MAP,      /* `answer` */
 };
 
 enum call_exit {

@@ -6,11 +6,16 @@
 
 #include <time.h>
 
-enum { WORD = 8, MOST_FRAMES = 127, HELD_RECORDS = 1024 };
+enum {
+    WORD = 8,
+    MOST_FRAMES = 127,
+    HELD_RECORDS = 1024
+};
 
 void item_reader_init(struct item_reader *reader, const struct plan *plan, const struct question *question)
 {
-    *reader = (struct item_reader){plan, question->kernel, question->names_addresses ? spaces_new() : NULL, .held = {0}};
+    *reader = (struct item_reader){plan, question->kernel, question->names_addresses ? spaces_new() : NULL,
+                                   .held = {0}};
     decoder_init(&reader->held_decoder, plan);
 }
 
@@ -76,20 +81,26 @@ const char *format_time(struct arena *arena, const char *format, uint64_t wall_t
     time_t seconds = (time_t)(wall_time / SECOND);
     struct tm parts;
     char text[512];
-    return arena_string(arena, text, strftime(text, sizeof text, text_string(&expanded), localtime_r(&seconds, &parts)));
+    return arena_string(arena, text,
+                        strftime(text, sizeof text, text_string(&expanded), localtime_r(&seconds, &parts)));
 }
 
 /* In the kernel if `pid` is 0. */
-static void name_address(struct item_reader *reader, struct arena *arena, pid_t pid, uint64_t address, bool with_offset, struct value *out)
+static void name_address(struct item_reader *reader, struct arena *arena, pid_t pid, uint64_t address,
+                         bool with_offset, struct value *out)
 {
     uint64_t offset = 0;
-    const char *name = pid ? spaces_symbol(reader->spaces, pid, address, &offset) : kernel_symbol(reader->kernel, address, &offset);
+    const char *name = pid ? spaces_symbol(reader->spaces, pid, address, &offset)
+                           : kernel_symbol(reader->kernel, address, &offset);
     out->kind = VALUE_NAME;
     out->number = address;
-    out->label = !name ? arena_format(arena, "%#lx", address) : with_offset ? arena_format(arena, "%s+%lu", name, offset) : name;
+    out->label = !name         ? arena_format(arena, "%#lx", address)
+                 : with_offset ? arena_format(arena, "%s+%lu", name, offset)
+                               : name;
 }
 
-static void decode_stack(struct item_reader *reader, struct arena *arena, pid_t pid, const uint8_t *addresses, size_t count, struct value *out)
+static void decode_stack(struct item_reader *reader, struct arena *arena, pid_t pid, const uint8_t *addresses,
+                         size_t count, struct value *out)
 {
     struct value **end = &out->first;
     out->kind = VALUE_STACK;
@@ -106,7 +117,8 @@ static void set_string(struct value *out, const void *bytes, size_t size)
     out->size = size;
 }
 
-static void decode_integer(struct item_reader *reader, struct arena *arena, const struct shape *shape, const uint8_t *bytes, enum shape_role role, struct value *out)
+static void decode_integer(struct item_reader *reader, struct arena *arena, const struct shape *shape,
+                           const uint8_t *bytes, enum shape_role role, struct value *out)
 {
     uint64_t number = load_unsigned(bytes, WORD);
     struct timespec boot;
@@ -116,7 +128,8 @@ static void decode_integer(struct item_reader *reader, struct arena *arena, cons
     if (shape->look == LOOK_PROBE && number < reader->plan->probes.count)
         text = reader->plan->probes.items[number]->name;
     else if (shape->look == LOOK_TIME && clock_gettime(CLOCK_BOOTTIME, &boot) == 0)
-        text = format_time(arena, shape->format, wall_now() - ((uint64_t)boot.tv_sec * SECOND + (uint64_t)boot.tv_nsec) + number);
+        text = format_time(arena, shape->format,
+                           wall_now() - ((uint64_t)boot.tv_sec * SECOND + (uint64_t)boot.tv_nsec) + number);
     if (text)
         return set_string(out, text, strlen(text));
     if (shape->type && shape->type->kind < TYPE_ADDRESS)
@@ -126,10 +139,12 @@ static void decode_integer(struct item_reader *reader, struct arena *arena, cons
     if (shape->type && (shape->from_source || role == ROLE_VALUE))
         out->kind = VALUE_ADDRESS;
     else
-        out->kind = shape->is_signed || (role == ROLE_MAP_KEY && !shape->from_source) ? VALUE_SIGNED : VALUE_UNSIGNED;
+        out->kind =
+            shape->is_signed || (role == ROLE_MAP_KEY && !shape->from_source) ? VALUE_SIGNED : VALUE_UNSIGNED;
 }
 
-void shape_decode(struct item_reader *reader, struct arena *arena, const struct shape *shape, const uint8_t *bytes, enum shape_role role, struct value *out)
+void shape_decode(struct item_reader *reader, struct arena *arena, const struct shape *shape,
+                  const uint8_t *bytes, enum shape_role role, struct value *out)
 {
     struct value **end = &out->first;
     if (shape->kind == SHAPE_INTEGER) {
@@ -143,7 +158,8 @@ void shape_decode(struct item_reader *reader, struct arena *arena, const struct 
     } else if (shape->kind == SHAPE_KERNEL_STACK) {
         decode_stack(reader, arena, 0, bytes, shape->size / WORD, out);
     } else if (shape->look == LOOK_USER_SYMBOL) {
-        name_address(reader, arena, (pid_t)load_unsigned(bytes + WORD, WORD), load_unsigned(bytes, WORD), false, out);
+        name_address(reader, arena, (pid_t)load_unsigned(bytes + WORD, WORD), load_unsigned(bytes, WORD),
+                     false, out);
     } else {
         out->kind = VALUE_TUPLE;
         for (size_t i = 0; i < shape->count; bytes += shape->parts[i++].size, end = &(*end)->next)
@@ -151,31 +167,40 @@ void shape_decode(struct item_reader *reader, struct arena *arena, const struct 
     }
 }
 
-static void decode_user_stack(struct item_reader *reader, struct decoder *decoder, const struct item *item, struct value *out)
+static void decode_user_stack(struct item_reader *reader, struct decoder *decoder, const struct item *item,
+                              struct value *out)
 {
     uint64_t registers[REG_COUNT + 1], addresses[MOST_FRAMES];
     memcpy(registers, decoder->record + item->offset, sizeof registers);
     const struct chunk *chunk = chunks_find_data(&decoder->chunks, item->offset + REG_COUNT * WORD, 0);
-    struct stack_sample sample = {(pid_t)load_unsigned(decoder->record + offsetof(struct vm_record, pid), 4), registers, registers[REG_COUNT],
-                                  decoder->record + (chunk ? chunk->data : 0), chunk ? chunk->header.size : 0};
+    struct stack_sample sample = {
+        (pid_t)load_unsigned(decoder->record + offsetof(struct vm_record, pid), 4), registers,
+        registers[REG_COUNT], decoder->record + (chunk ? chunk->data : 0), chunk ? chunk->header.size : 0};
     bool complete = true;
-    size_t count = sample.start ? spaces_unwind(reader->spaces, &sample, addresses, MIN(item->most_frames, MOST_FRAMES), &complete) : 0;
+    size_t count = sample.start ? spaces_unwind(reader->spaces, &sample, addresses,
+                                                MIN(item->most_frames, MOST_FRAMES), &complete)
+                                : 0;
     /* A site may lie a few instructions into its function; the stack is shown as of the entry. */
     addresses[0] -= count ? item->into_function : 0;
     decode_stack(reader, &decoder->arena, sample.pid, (const uint8_t *)addresses, count, out);
     out->cut = !complete && count < item->most_frames;
 }
 
-static struct value *decode_item(struct item_reader *reader, struct decoder *decoder, const struct item *item, enum shape_role role)
+static struct value *decode_item(struct item_reader *reader, struct decoder *decoder, const struct item *item,
+                                 enum shape_role role)
 {
     uint64_t failure = item->status ? load_unsigned(decoder->record + item->status, WORD) : 0;
     if (!failure && item->kind == ITEM_CAPTURED)
         return decoder_values(decoder, *item->capture);
-    if (!failure && item->kind == ITEM_HELD && item_reader_recall(reader, load_unsigned(decoder->record + item->offset, WORD)))
+    if (!failure && item->kind == ITEM_HELD &&
+        item_reader_recall(reader, load_unsigned(decoder->record + item->offset, WORD)))
         return values_copy(&decoder->arena, decoder_values(&reader->held_decoder, *item->capture));
     struct value *value = arena_new(&decoder->arena, struct value);
     if (failure || item->kind == ITEM_HELD)
-        *value = (struct value){.kind = VALUE_ABSENT, .absence = failure == FAILED_ABSENT ? OPTIMIZED_OUT : !failure || failure == FAILED_SEARCH ? TOO_LARGE : UNREADABLE};
+        *value = (struct value){.kind = VALUE_ABSENT,
+                                .absence = failure == FAILED_ABSENT               ? OPTIMIZED_OUT
+                                           : !failure || failure == FAILED_SEARCH ? TOO_LARGE
+                                                                                  : UNREADABLE};
     else if (item->kind == ITEM_USER_STACK)
         decode_user_stack(reader, decoder, item, value);
     else
@@ -183,11 +208,13 @@ static struct value *decode_item(struct item_reader *reader, struct decoder *dec
     return value;
 }
 
-struct value *items_decode(struct item_reader *reader, struct decoder *decoder, const struct effect *effect, size_t first)
+struct value *items_decode(struct item_reader *reader, struct decoder *decoder, const struct effect *effect,
+                           size_t first)
 {
     struct value *values = NULL, **end = &values;
     for (size_t i = first; i < effect->items.count; i++, end = &(*end)->next) {
-        *end = decode_item(reader, decoder, &effect->items.items[i], effect->kind == EFFECT_TALLY ? ROLE_MAP_KEY : ROLE_VALUE);
+        *end = decode_item(reader, decoder, &effect->items.items[i],
+                           effect->kind == EFFECT_TALLY ? ROLE_MAP_KEY : ROLE_VALUE);
         (*end)->name = effect->items.items[i].name;
     }
     return values;

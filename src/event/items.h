@@ -23,12 +23,18 @@ void item_reader_hold(struct item_reader *reader, const uint8_t *record, size_t 
 const struct action *item_reader_recall(struct item_reader *reader, uint64_t time);
 
 /* The items of the record that the decoder is at, from number `first` on, as a list. */
-struct value *items_decode(struct item_reader *reader, struct decoder *decoder, const struct effect *effect, size_t first);
+struct value *items_decode(struct item_reader *reader, struct decoder *decoder, const struct effect *effect,
+                           size_t first);
 uint64_t item_word(const struct decoder *decoder, const struct effect *effect, size_t index);
 
-enum shape_role { ROLE_VALUE, ROLE_MAP_VALUE, ROLE_MAP_KEY };
+enum shape_role {
+    ROLE_VALUE,
+    ROLE_MAP_VALUE,
+    ROLE_MAP_KEY
+};
 
 /* The value may point into `bytes`. */
-void shape_decode(struct item_reader *reader, struct arena *arena, const struct shape *shape, const uint8_t *bytes, enum shape_role role, struct value *out);
+void shape_decode(struct item_reader *reader, struct arena *arena, const struct shape *shape,
+                  const uint8_t *bytes, enum shape_role role, struct value *out);
 /* As strftime, with %f for microseconds. */
 const char *format_time(struct arena *arena, const char *format, uint64_t wall_time);

@@ -2,7 +2,9 @@
 
 #include "base/match.h"
 
-enum { KEY_LIMIT = 128 * 1024 };
+enum {
+    KEY_LIMIT = 128 * 1024
+};
 
 struct counted_bucket {
     uint32_t index;
@@ -30,19 +32,22 @@ static struct tallied *entry_for(struct tallies *tallies, const struct value *ke
     if (entry || tallies->all.count == KEY_LIMIT)
         return entry;
     entry = arena_new(&tallies->arena, struct tallied);
-    *entry = (struct tallied){arena_string(&tallies->arena, identity, tallies->identity.length), first, .key = values_copy(&tallies->arena, key)};
+    *entry = (struct tallied){arena_string(&tallies->arena, identity, tallies->identity.length), first,
+                              .key = values_copy(&tallies->arena, key)};
     table_put(&tallies->by_key, hash, entry);
     vec_push(&tallies->all, entry);
     return entry;
 }
 
-bool tallies_add(struct tallies *tallies, const struct value *key, uint32_t bucket, struct tally tally, const struct value *value)
+bool tallies_add(struct tallies *tallies, const struct value *key, uint32_t bucket, struct tally tally,
+                 const struct value *value)
 {
     struct tallied *entry = entry_for(tallies, key);
     if (!entry)
         return false;
     entry->value = values_copy(&tallies->arena, value);
-    entry->whole = (struct tally){entry->whole.total + tally.total, entry->whole.count + tally.count, MAX(entry->whole.largest, tally.largest)};
+    entry->whole = (struct tally){entry->whole.total + tally.total, entry->whole.count + tally.count,
+                                  MAX(entry->whole.largest, tally.largest)};
     entry->errors += bucket & LATENCY_ERROR_BUCKET ? tally.count : 0;
     bucket &= ~LATENCY_ERROR_BUCKET;
     vec_each (counted, &entry->buckets) {
@@ -58,16 +63,26 @@ bool tallies_add(struct tallies *tallies, const struct value *key, uint32_t buck
 
 static int by_index(const void *left, const void *right)
 {
-    return COMPARE(((const struct counted_bucket *)left)->index, ((const struct counted_bucket *)right)->index);
+    return COMPARE(((const struct counted_bucket *)left)->index,
+                   ((const struct counted_bucket *)right)->index);
 }
 
-static struct answer_entry describe(struct arena *arena, const struct script_map *map, struct tallied *tallied)
+static struct answer_entry describe(struct arena *arena, const struct script_map *map,
+                                    struct tallied *tallied)
 {
     bool is_extreme = (map->kind == MAP_MIN || map->kind == MAP_MAX) && tallied->whole.count;
-    struct answer_entry entry = {.key = tallied->key, .value = tallied->value, .count = tallied->whole.count, .errors = tallied->errors, .longest = tallied->whole.largest,
-                                 .total = is_extreme ? tallied->whole.largest ^ extreme_mask(map) : tallied->whole.total};
+    struct answer_entry entry = {.key = tallied->key,
+                                 .value = tallied->value,
+                                 .count = tallied->whole.count,
+                                 .errors = tallied->errors,
+                                 .longest = tallied->whole.largest,
+                                 .total = is_extreme ? tallied->whole.largest ^ extreme_mask(map)
+                                                     : tallied->whole.total};
     if (map->kind == MAP_VALUE && !entry.value)
-        entry.value = arena_copy(arena, &(struct value){.kind = map->is_signed ? VALUE_SIGNED : VALUE_UNSIGNED, .number = entry.total}, sizeof *entry.value);
+        entry.value = arena_copy(
+            arena,
+            &(struct value){.kind = map->is_signed ? VALUE_SIGNED : VALUE_UNSIGNED, .number = entry.total},
+            sizeof *entry.value);
     if (map->kind < MAP_HIST)
         return entry;
     struct bucket *buckets = arena_array(arena, struct bucket, tallied->buckets.count);
@@ -80,7 +95,8 @@ static struct answer_entry describe(struct arena *arena, const struct script_map
     return entry;
 }
 
-void tallies_answer(struct tallies *tallies, struct arena *arena, const struct script_map *map, struct answer *answer)
+void tallies_answer(struct tallies *tallies, struct arena *arena, const struct script_map *map,
+                    struct answer *answer)
 {
     struct answer_entry *entries = arena_array(arena, struct answer_entry, tallies->all.count);
     for (size_t i = 0; i < tallies->all.count; i++)

@@ -16,9 +16,12 @@ struct tally {
     uint64_t total, count, largest;
 };
 
-/* The key and `value`, which is that of a plain map or else NULL, are copied. False if there are too many keys. */
-bool tallies_add(struct tallies *tallies, const struct value *key, uint32_t bucket, struct tally tally, const struct value *value);
+/* The key and `value`, which is that of a plain map or else NULL, are copied. False if there are too many
+ * keys. */
+bool tallies_add(struct tallies *tallies, const struct value *key, uint32_t bucket, struct tally tally,
+                 const struct value *value);
 /* Fills in the entries. They last until the tallies or the arena change. */
-void tallies_answer(struct tallies *tallies, struct arena *arena, const struct script_map *map, struct answer *answer);
+void tallies_answer(struct tallies *tallies, struct arena *arena, const struct script_map *map,
+                    struct answer *answer);
 void tallies_zero(struct tallies *tallies);
 void tallies_free(struct tallies *tallies);

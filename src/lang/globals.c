@@ -34,7 +34,9 @@ static void index_globals(struct module *module)
     vec_each (unit, &module->debug->units) {
         die_each_child (child, &unit->die) {
             int tag = dwarf_tag(&child);
-            if (tag == DW_TAG_constant || (tag == DW_TAG_variable && (dwarf_hasattr(&child, DW_AT_location) || dwarf_hasattr(&child, DW_AT_const_value))))
+            if (tag == DW_TAG_constant ||
+                (tag == DW_TAG_variable &&
+                 (dwarf_hasattr(&child, DW_AT_location) || dwarf_hasattr(&child, DW_AT_const_value))))
                 add(module, &child, &child, unit);
             else if (tag == DW_TAG_enumeration_type)
                 die_each_child (enumerator, &child)
@@ -47,7 +49,8 @@ static int merit(const struct global *global, const char *name, const void *near
 {
     if (same(global->name, name))
         return global->unit == near_unit ? 4 : 3;
-    if (!ends_with(global->name, name) || !strchr("./", global->name[strlen(global->name) - strlen(name) - 1]))
+    if (!ends_with(global->name, name) ||
+        !strchr("./", global->name[strlen(global->name) - strlen(name) - 1]))
         return 0;
     return starts_with(global->name, "main.") ? 2 : 1;
 }
@@ -65,13 +68,18 @@ static const struct variable *describe(struct module *module, struct global *glo
     struct first_location first;
     variable->name = global->name;
     variable->declaration = global->die;
-    variable->type = global->owner.addr == global->die.addr ? type_of(&module->types, &global->die) : type_read(&module->types, &global->owner);
-    variable->location = location_first(module->debug, &module->arena, &global->die, &global->die, 0, variable->type->size, &first) && !first.listed
-                             ? first.location : location_absent(&module->arena, variable->type->size, OPTIMIZED_OUT);
+    variable->type = global->owner.addr == global->die.addr ? type_of(&module->types, &global->die)
+                                                            : type_read(&module->types, &global->owner);
+    variable->location = location_first(module->debug, &module->arena, &global->die, &global->die, 0,
+                                        variable->type->size, &first) &&
+                                 !first.listed
+                             ? first.location
+                             : location_absent(&module->arena, variable->type->size, OPTIMIZED_OUT);
     return variable;
 }
 
-const struct variable *globals_find(struct module *module, const char *name, const struct function *near, bool *ambiguous)
+const struct variable *globals_find(struct module *module, const char *name, const struct function *near,
+                                    bool *ambiguous)
 {
     index_globals(module);
     Dwarf_Die die, unit = {0};
@@ -80,7 +88,8 @@ const struct variable *globals_find(struct module *module, const char *name, con
     struct global *best = NULL;
     int best_merit = 0;
     *ambiguous = false;
-    for (struct global *global = table_get(&module->globals, hash_string(last_component(name))); global; global = global->next) {
+    for (struct global *global = table_get(&module->globals, hash_string(last_component(name))); global;
+         global = global->next) {
         int its_merit = merit(global, name, unit.addr);
         if (its_merit > best_merit) {
             best = global;
@@ -99,5 +108,6 @@ void globals_suggest(struct module *module, struct suggestions *suggestions)
     size_t cursor = 0;
     for (const struct global *global; (global = table_next(&module->globals, &cursor));)
         for (; global; global = global->next)
-            suggestions_offer(suggestions, global->name, strchr(suggestions->wanted, '.') ? global->name : last_component(global->name));
+            suggestions_offer(suggestions, global->name,
+                              strchr(suggestions->wanted, '.') ? global->name : last_component(global->name));
 }

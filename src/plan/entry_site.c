@@ -14,7 +14,7 @@ struct search {
     const struct function *function;
     const struct signature *signature;
     uint64_t first_label; /* the lowest address after the entry that something jumps to */
-    uint32_t registers; /* needed besides those of the arguments */
+    uint32_t registers;   /* needed besides those of the arguments */
     bool hidden_labels;   /* jumps whose targets are not known may land anywhere */
 };
 
@@ -79,7 +79,8 @@ static bool arguments_survive(const struct search *search, const struct prologue
         (signature->goroutine_in_register && prologue->registers[goroutine.reg].origin != goroutine.reg))
         return false;
     for (unsigned reg = 0; reg < REG_COUNT; reg++)
-        if (search->registers & REG_BIT(reg) && !vantage_reaches(&vantage, &(struct term){.kind = TERM_REGISTER, .reg = (uint8_t)reg}, 8))
+        if (search->registers & REG_BIT(reg) &&
+            !vantage_reaches(&vantage, &(struct term){.kind = TERM_REGISTER, .reg = (uint8_t)reg}, 8))
             return false;
     for (size_t i = 0; i < signature->arguments.count; i++) {
         const struct location *location = &signature->arguments.items[i].location;
@@ -187,9 +188,11 @@ static bool find_cheapest(const struct search *search, struct entry_site *site)
 bool entry_site_choose(struct module *module, const struct function *function,
                        const struct signature *signature, bool keeps_registers, struct entry_site *out)
 {
-    struct search search = {module, function, signature, UINT64_MAX, 0, !module_is_compiled(module, function)};
+    struct search search = {module,     function, signature,
+                            UINT64_MAX, 0,        !module_is_compiled(module, function)};
     const struct arch *arch = module->image->arch;
-    const struct register_list *registers = function->language == language_go() ? &arch->go.arguments : &arch->c.arguments;
+    const struct register_list *registers =
+        function->language == language_go() ? &arch->go.arguments : &arch->c.arguments;
     for (size_t i = 0; keeps_registers && i < registers->count; i++)
         search.registers |= REG_BIT(registers->items[i]);
     const struct function *cold = cold_fragment_of(module, function);

@@ -162,7 +162,8 @@ static void walk_swiss(struct walk *walk)
 
 uint8_t go_map_search(struct code *code, const struct go_map_search *search)
 {
-    struct walk walk = {code, *search->layout, .unreadable = search->unreadable, .impatient = search->too_large, .search = search};
+    struct walk walk = {code, *search->layout, .unreadable = search->unreadable,
+                        .impatient = search->too_large, .search = search};
     emit_move(code, HEADER, in_register(search->header, 0));
     emit_branch(code, VM_JUMP_EQUAL, HEADER, immediate(0), search->missing);
     load(&walk, WANTED, HEADER, walk.layout.count, 8);

@@ -28,7 +28,8 @@ static void watch(struct finder *finder, const struct function *function)
     struct arena *arena = &finder->plan->arena;
     struct watched *watched = arena_new(arena, struct watched);
     watched->signature = module_signature(finder->module, function);
-    if (!entry_site_choose(finder->module, function, watched->signature, finder->options->keeps_registers, &watched->entry))
+    if (!entry_site_choose(finder->module, function, watched->signature, finder->options->keeps_registers,
+                           &watched->entry))
         return notice(finder, function, "cannot trace", watched->entry.reason);
     watched->callee = arena_new(arena, struct callee);
     watched->callee->function = function;
@@ -104,7 +105,8 @@ static void find_returns(struct finder *finder, const struct hook_options *optio
 {
     size_t kept = 0;
     vec_each (each, &finder->watched)
-        if (!options->only_returns_of || table_get(options->only_returns_of, (*each)->callee->function->symbol->address))
+        if (!options->only_returns_of ||
+            table_get(options->only_returns_of, (*each)->callee->function->symbol->address))
             finder->watched.items[kept++] = *each;
     finder->watched.count = kept;
     vec_each (each, &finder->watched)
@@ -145,7 +147,8 @@ static int by_site(const void *left, const void *right)
 void hooks_find(struct plan *plan, struct plan_module *module, const struct function_list *functions,
                 const struct hook_options *options, struct hook_list *out)
 {
-    struct finder finder = {.plan = plan, .planned = module, .module = module->module, .hooks = out, .options = options};
+    struct finder finder = {
+        .plan = plan, .planned = module, .module = module->module, .hooks = out, .options = options};
     vec_each (function, functions)
         watch(&finder, *function);
     vec_each (each, &finder.watched) {

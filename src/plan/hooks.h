@@ -13,7 +13,8 @@ struct watched {
     bool fast_return;
     const char *slow_because;
     void *question; /* for the handler */
-    uint32_t reentry_mark; /* set by the hooks through which a call that is under way reaches the entry again */
+    uint32_t
+        reentry_mark; /* set by the hooks through which a call that is under way reaches the entry again */
     uint32_t context_mark; /* carries the signature's context to the return */
 };
 

@@ -15,7 +15,9 @@ void plan_init(struct plan *plan, struct capture_limits limits)
     *plan = (struct plan){
         .limits = limits,
         .machine_limits = {.record = (uint32_t)record, .read = (uint32_t)read, .depth = limits.depth},
-        .mark_kinds = VM_MARK_LOST, .group_count = 1, .counter_count = 1,
+        .mark_kinds = VM_MARK_LOST,
+        .group_count = 1,
+        .counter_count = 1,
     };
     /* Address 0 is never a target, so that 0 can mean none. */
     emit(&plan->code, (struct vm_instruction){.operation = VM_HALT});
@@ -41,7 +43,8 @@ struct plan_module *plan_add_module(struct plan *plan, struct module *module)
 {
     struct plan_module *added = arena_new(&plan->arena, struct plan_module);
     added->module = module;
-    added->switches_stacks = module && image_mentions(module->image, "swapcontext setcontext makecontext jump_fcontext");
+    added->switches_stacks =
+        module && image_mentions(module->image, "swapcontext setcontext makecontext jump_fcontext");
     vec_push(&plan->modules, added);
     return added;
 }
@@ -105,7 +108,8 @@ unsigned plan_code_cost(const struct plan *plan, uint32_t start, uint32_t end)
     unsigned cost = HIT_COST;
     for (const struct vm_instruction *at = plan->code.items + start; at < plan->code.items + end; at++) {
         bool reads = at->operation == VM_LOAD || at->operation == VM_COPY || at->operation == VM_MARK ||
-                     at->operation == VM_TAKE || at->operation >= VM_LOAD_KERNEL || (at->operation >= VM_FOLLOW && at->operation <= VM_DYNAMIC);
+                     at->operation == VM_TAKE || at->operation >= VM_LOAD_KERNEL ||
+                     (at->operation >= VM_FOLLOW && at->operation <= VM_DYNAMIC);
         cost += reads ? READ_COST : STEP_COST;
     }
     return cost;

@@ -51,7 +51,9 @@ struct probe {
 };
 
 /* Probes are switched on and off in groups. Group 0 is never switched off. */
-enum { GROUP_LIMIT = 64 };
+enum {
+    GROUP_LIMIT = 64
+};
 
 enum map_kind {
     MAP_VALUE,
@@ -63,7 +65,8 @@ enum map_kind {
     MAP_STATS,
     MAP_HIST,
     MAP_LHIST,
-    MAP_LATENCY, /* of `trace --hist`: nanoseconds, keyed by the function's name and then by the value of --by */
+    MAP_LATENCY, /* of `trace --hist`: nanoseconds, keyed by the function's name and then by the value of --by
+                  */
 };
 
 struct script_map {
@@ -71,9 +74,9 @@ struct script_map {
     uint32_t id;
     enum map_kind kind;
     bool is_signed;
-    uint32_t bits; /* MAP_HIST and MAP_LATENCY: each power of two is split into 2^bits buckets */
+    uint32_t bits;           /* MAP_HIST and MAP_LATENCY: each power of two is split into 2^bits buckets */
     int64_t low, high, step; /* MAP_LHIST */
-    const char *by; /* MAP_LATENCY: the text of --by, or NULL */
+    const char *by;          /* MAP_LATENCY: the text of --by, or NULL */
 };
 
 /* One compiled function under a probe. */
@@ -126,8 +129,8 @@ struct site {
     const struct function *function;
 };
 
-/* The machine starts with a function's or raw tracepoint's arguments in C's argument registers and a function's
- * result in the first result register. A kprobe or a sample has all the registers. */
+/* The machine starts with a function's or raw tracepoint's arguments in C's argument registers and a
+ * function's result in the first result register. A kprobe or a sample has all the registers. */
 struct kernel_site {
     struct kernel_point point;
     uint32_t pc, end_pc, group;
@@ -152,8 +155,8 @@ struct plan {
     bool grouped; /* probes get groups of their own; if not, all are in group 0 */
     uint8_t joined_to[GROUP_LIMIT];
     uint32_t group_count, counter_count;
-    bool runs_scripts; /* uses the instructions from VM_DIVIDE on */
-    bool runs_directly; /* has code that is run on request, with no probe */
+    bool runs_scripts;         /* uses the instructions from VM_DIVIDE on */
+    bool runs_directly;        /* has code that is run on request, with no probe */
     VEC(const char *) notices; /* what will not be traced as asked, and why */
     struct table probes_by_name;
     uint32_t mark_kinds;

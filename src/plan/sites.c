@@ -31,7 +31,8 @@ void place_at_entry(struct place *place, struct routines *routines, const struct
 /* The stack pointer there is given as it will be once the call has begun, or when it is about to return. */
 static void place_elsewhere(struct place *place, struct routines *routines, const struct hook *hook)
 {
-    bool beyond = hook->kind == HOOK_FAST_RETURN || (hook->kind == HOOK_REENTRY && hook->instruction.flow == FLOW_CALL);
+    bool beyond =
+        hook->kind == HOOK_FAST_RETURN || (hook->kind == HOOK_REENTRY && hook->instruction.flow == FLOW_CALL);
     *place = (struct place){.routines = routines, .hook = hook};
     prologue_start(&place->prologue);
     place->prologue.registers[REG_SP].offset = beyond ? RETURN_ADDRESS : -hook->stack_left;
@@ -47,8 +48,10 @@ void place_identify(struct place *place, bool with_frame)
     const struct operand stack = vantage_compute(&place->vantage, code, &entry_stack, SCRATCH, NULL);
     /* What a function jumps to may be assembly, which is free to use the goroutine's register. */
     const struct watched *watched = place->hook->watched;
-    bool in_register = watched->signature->goroutine_in_register && place->hook->within == watched->callee->function;
-    frames_identify(code, place->routines->module->module, watched->callee->function, in_register, with_frame ? &stack : NULL);
+    bool in_register =
+        watched->signature->goroutine_in_register && place->hook->within == watched->callee->function;
+    frames_identify(code, place->routines->module->module, watched->callee->function, in_register,
+                    with_frame ? &stack : NULL);
     place->has_owner = true;
     place->has_frame = with_frame;
 }
@@ -60,7 +63,9 @@ static void write_entry(struct site_writer *writer, struct place *place)
     if (watched->reentry_mark) {
         struct label is_call = {0};
         place_identify(place, true);
-        emit_to(writer->code, &is_call, (struct vm_instruction){.operation = VM_TAKE, .a = VM_SAVED, .offset = watched->reentry_mark});
+        emit_to(
+            writer->code, &is_call,
+            (struct vm_instruction){.operation = VM_TAKE, .a = VM_SAVED, .offset = watched->reentry_mark});
         emit_jump(writer->code, &place->skip);
         place_label(writer->code, &is_call);
     }
@@ -71,7 +76,8 @@ static void write_reentry(struct site_writer *writer, struct place *place)
 {
     skip_unless(writer, place->hook->instruction.condition, &place->skip);
     place_identify(place, true);
-    emit(writer->code, (struct vm_instruction){.operation = VM_MARK, .b = VM_ZERO, .offset = place->hook->watched->reentry_mark});
+    emit(writer->code, (struct vm_instruction){
+                           .operation = VM_MARK, .b = VM_ZERO, .offset = place->hook->watched->reentry_mark});
 }
 
 static void skip_if_within(struct site_writer *writer, const struct function *function, struct label *skip)
@@ -196,7 +202,8 @@ static void write_site(struct site_writer *writer, const struct hook *hooks, siz
 
 void sites_write(struct routines *routines, const struct hook_list *hooks, const struct site_handler *handler)
 {
-    struct site_writer writer = {routines->plan, routines->module->module, &routines->plan->code, routines, handler};
+    struct site_writer writer = {routines->plan, routines->module->module, &routines->plan->code, routines,
+                                 handler};
     for (size_t first = 0, end = 0; first < hooks->count; first = end) {
         while (end < hooks->count && hooks_share_site(&hooks->items[first], &hooks->items[end]))
             end++;

@@ -1,5 +1,5 @@
-/* From hooks to sites. This writes what every question needs at a site: telling a real entry or exit from a hit that
- * is none. What then happens is the business of a handler. */
+/* From hooks to sites. This writes what every question needs at a site: telling a real entry or exit from a
+ * hit that is none. What then happens is the business of a handler. */
 #pragma once
 
 #include "plan/hooks.h"
@@ -26,7 +26,8 @@ struct site_handler {
 };
 
 /* Adds a site for each instruction that has hooks. The caller finishes `routines`. */
-void sites_write(struct routines *routines, const struct hook_list *hooks, const struct site_handler *handler);
+void sites_write(struct routines *routines, const struct hook_list *hooks,
+                 const struct site_handler *handler);
 
 /* The entry of a function, for asking what could be computed there. */
 void place_at_entry(struct place *place, struct routines *routines, const struct hook *hook);

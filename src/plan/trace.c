@@ -7,7 +7,8 @@ void trace_find_context(struct place *place)
     const struct signature *signature = place->hook->watched->signature;
     struct code *code = &place->routines->plan->code;
     if (signature->has_context)
-        emit_move(code, VM_SAVED, vantage_compute(&place->vantage, code, &signature->context, VM_FIRST_TEMPORARY, NULL));
+        emit_move(code, VM_SAVED,
+                  vantage_compute(&place->vantage, code, &signature->context, VM_FIRST_TEMPORARY, NULL));
 }
 
 static void write_entry(void *context, struct place *place)
@@ -18,13 +19,15 @@ static void write_entry(void *context, struct place *place)
     place_identify(place, watched->callee->returns_traced);
     trace_find_context(place);
     if (watched->context_mark)
-        emit(&plan->code, (struct vm_instruction){.operation = VM_MARK, .b = VM_SAVED, .offset = watched->context_mark});
+        emit(&plan->code,
+             (struct vm_instruction){.operation = VM_MARK, .b = VM_SAVED, .offset = watched->context_mark});
     struct record_builder record;
     record_begin(&record, place->routines, &place->vantage, place->hook->instruction.address);
     const struct capture *arguments = record_copy(&record, &watched->signature->arguments);
     record_follow(&record, &watched->signature->arguments, arguments);
     record_end(&record, watched->callee->returns_traced ? VM_OPENS_CALL : 0);
-    plan_add_action(plan, (struct action){ACTION_CALL, place->routines->module, record.size, .callee = watched->callee, .arguments = arguments});
+    plan_add_action(plan, (struct action){ACTION_CALL, place->routines->module, record.size,
+                                          .callee = watched->callee, .arguments = arguments});
 }
 
 static bool same_place(const struct location *a, const struct location *b)
@@ -60,14 +63,16 @@ static size_t first_alike(const struct hook *hooks, size_t index)
 
 /* Each function that can end here sees the results as its own type. Only one such function can have a
  * dictionary, since Go makes no tail calls from generic code. */
-static void capture_results(struct record_builder *record,
-                            const struct hook *hooks, struct ending *endings, size_t count)
+static void capture_results(struct record_builder *record, const struct hook *hooks, struct ending *endings,
+                            size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         const struct watched *watched = hooks[i].watched;
         size_t first = first_alike(hooks, i);
         if (watched->context_mark)
-            emit(&record->routines->plan->code, (struct vm_instruction){.operation = VM_TAKE, .a = VM_SAVED, .offset = watched->context_mark});
+            emit(&record->routines->plan->code, (struct vm_instruction){.operation = VM_TAKE,
+                                                                        .a = VM_SAVED,
+                                                                        .offset = watched->context_mark});
         endings[i].results =
             first < i ? endings[first].results : record_copy(record, &watched->signature->results);
     }
@@ -100,7 +105,9 @@ static void write_exit(void *context, struct place *place, size_t count)
     if (hook_has_results(hooks))
         capture_results(&record, hooks, endings, count);
     record_end(&record, VM_CLOSES_CALL);
-    plan_add_action(plan, (struct action){hook_has_results(hooks) ? ACTION_RETURN : ACTION_TAIL_CALL, place->routines->module, record.size, .endings = endings, .ending_count = count});
+    plan_add_action(plan, (struct action){hook_has_results(hooks) ? ACTION_RETURN : ACTION_TAIL_CALL,
+                                          place->routines->module, record.size, .endings = endings,
+                                          .ending_count = count});
 }
 
 static void write_unwinding(void *context, struct place *place)
@@ -109,8 +116,10 @@ static void write_unwinding(void *context, struct place *place)
     struct record_builder record;
     record_begin(&record, place->routines, NULL, place->hook->instruction.address);
     record_end(&record, 0);
-    plan_add_action(place->routines->plan, (struct action){.kind = hook_is_panic(place->hook) ? ACTION_PANIC : ACTION_UNWIND,
-                                                  .module = place->routines->module, .fixed_size = record.size});
+    plan_add_action(place->routines->plan,
+                    (struct action){.kind = hook_is_panic(place->hook) ? ACTION_PANIC : ACTION_UNWIND,
+                                    .module = place->routines->module,
+                                    .fixed_size = record.size});
 }
 
 const struct site_handler *trace_handler(void)

@@ -1,5 +1,5 @@
-/* Keeping the probes' cost within the budget. Time earns credit and hits spend it. When it runs out, the dearest groups
- * come off; when it is full again, they go back on, for a burst. */
+/* Keeping the probes' cost within the budget. Time earns credit and hits spend it. When it runs out, the
+ * dearest groups come off; when it is full again, they go back on, for a burst. */
 #include "base/clock.h"
 #include "run/session_state.h"
 
@@ -32,15 +32,20 @@ static void announce(struct session *session, uint32_t number, uint64_t now)
         uint64_t hits = (*each)->group == number ? probes_hits(session, *each) : 0;
         members += (*each)->group == number;
         if ((*each)->group == number && (hits || members == 1))
-            session_deliver(session, &(struct event){.kind = EVENT_THROTTLE, .time = now, .function = (*each)->name, .armed = group->on});
+            session_deliver(session, &(struct event){.kind = EVENT_THROTTLE,
+                                                     .time = now,
+                                                     .function = (*each)->name,
+                                                     .armed = group->on});
         if ((*each)->group == number && hits >= most) {
             most = hits;
             hottest = *each;
         }
     }
     if (hottest && !group->announced)
-        say("over the budget of %g%% of a core: watching %s%s only in bursts, so results are partial; --budget raises it",
-            100 * session->setup->budget, hottest->name, members > 1 ? " and the probes grouped with it" : "");
+        say("over the budget of %g%% of a core: watching %s%s only in bursts, so results are partial; "
+            "--budget raises it",
+            100 * session->setup->budget, hottest->name,
+            members > 1 ? " and the probes grouped with it" : "");
     group->announced = true;
 }
 
@@ -49,7 +54,8 @@ static void shed(struct session *session, uint64_t cost, double affordable, uint
     while ((double)cost > affordable) {
         uint32_t dearest = 0;
         for (uint32_t number = 1; number < GROUP_LIMIT; number++)
-            if (session->groups[number].on && session->groups[number].lately > (dearest ? session->groups[dearest].lately : 0))
+            if (session->groups[number].on &&
+                session->groups[number].lately > (dearest ? session->groups[dearest].lately : 0))
                 dearest = number;
         if (!dearest)
             return;
@@ -62,7 +68,8 @@ static void shed(struct session *session, uint64_t cost, double affordable, uint
 static void restore(struct session *session, uint64_t now)
 {
     for (uint32_t number = 1; number < GROUP_LIMIT; number++)
-        if (session->groups[number].used && !session->groups[number].on && probes_arm(session, number) && !session->setup->sampling)
+        if (session->groups[number].used && !session->groups[number].on && probes_arm(session, number) &&
+            !session->setup->sampling)
             announce(session, number, now);
 }
 
@@ -73,7 +80,8 @@ void budget_keep(struct session *session, uint64_t now)
         session->next_sample = MAX(session->next_sample + session->setup->sampling, now);
         restore(session, now);
     }
-    if (session->setup->sampling || (!budget && session->calibrated) || now < session->looked_at + LOOK_PERIOD)
+    if (session->setup->sampling || (!budget && session->calibrated) ||
+        now < session->looked_at + LOOK_PERIOD)
         return;
     if (!session->looked_at)
         session->credit = full;

@@ -48,7 +48,7 @@ static void check_machine(struct checkup *checkup)
 static void check_probes(struct checkup *checkup, struct links *links)
 {
     struct error error = {
-        "a probe was placed but did not fire; use a kernel with CONFIG_UPROBES, outside any sandbox"};
+        .text = "a probe was placed but did not fire; use a kernel with CONFIG_UPROBES, outside any sandbox"};
     enum self_test outcome = self_test_return_probe(links, &error);
     if (!report(checkup, REQUIRED, "uprobes", outcome == SELF_TEST_PASSED || outcome == SELF_TEST_KILLED,
                 error.text))

@@ -2,7 +2,9 @@
 #include "base/clock.h"
 #include "run/session_state.h"
 
-enum { WORD = 8 };
+enum {
+    WORD = 8
+};
 
 #define REDRAW_PERIOD (500 * MILLISECOND)
 
@@ -22,7 +24,8 @@ static void collect(void *context, const uint8_t *key, const uint8_t *value)
     text_append(&entries->bytes, value, entries->value_size);
 }
 
-static void add_entry(struct session *session, const struct map *map, const uint8_t *key, const uint8_t *bytes, struct tallies *tallies)
+static void add_entry(struct session *session, const struct map *map, const uint8_t *key,
+                      const uint8_t *bytes, struct tallies *tallies)
 {
     CLEANUP(arena_free) struct arena arena = {0};
     struct value keys = {0}, value = {0};
@@ -31,13 +34,16 @@ static void add_entry(struct session *session, const struct map *map, const uint
     shape_decode(&session->items, &arena, &map->key, key + WORD, ROLE_MAP_KEY, &keys);
     if (map->public.kind == MAP_VALUE)
         shape_decode(&session->items, &arena, &map->value, bytes, ROLE_MAP_VALUE, &value);
-    tallies_add(tallies, keys.first, (uint32_t)load_unsigned(key + 4, 4), tally, map->public.kind == MAP_VALUE ? &value : NULL);
+    tallies_add(tallies, keys.first, (uint32_t)load_unsigned(key + 4, 4), tally,
+                map->public.kind == MAP_VALUE ? &value : NULL);
 }
 
 /* Adds a map's entries to `tallies`, if given, and then does with them what `after` says. */
-static void visit_in_kernel(struct session *session, const struct map *map, struct tallies *tallies, enum effect_kind after)
+static void visit_in_kernel(struct session *session, const struct map *map, struct tallies *tallies,
+                            enum effect_kind after)
 {
-    struct raw_entries raw = {map->public.id, session->plan->machine_limits.key, session->plan->machine_limits.value, {0}};
+    struct raw_entries raw = {
+        map->public.id, session->plan->machine_limits.key, session->plan->machine_limits.value, {0}};
     session->operations->map_each(session->engine, collect, &raw);
     for (size_t at = 0; at < raw.bytes.length; at += raw.key_size + raw.value_size) {
         uint8_t *key = (uint8_t *)raw.bytes.bytes + at, *value = key + raw.key_size;
@@ -52,7 +58,8 @@ static void visit_in_kernel(struct session *session, const struct map *map, stru
     text_free(&raw.bytes);
 }
 
-static void visit(struct session *session, const struct map *map, struct event *event, struct answer answer, enum effect_kind after)
+static void visit(struct session *session, const struct map *map, struct event *event, struct answer answer,
+                  enum effect_kind after)
 {
     CLEANUP(tallies_free) struct tallies snapshot = {0};
     CLEANUP(arena_free) struct arena arena = {0};
@@ -80,21 +87,27 @@ static void tally(struct session *session, const struct effect *effect)
 {
     struct decoder *decoder = &session->calls.decoder;
     uint64_t amount = item_word(decoder, effect, 1);
-    session->dropped_keys += !tallies_add(&session->own_maps[effect->map->public.id - 1], items_decode(&session->items, decoder, effect, 2),
-                                          (uint32_t)item_word(decoder, effect, 0), (struct tally){amount, 1, amount}, NULL);
+    session->dropped_keys += !tallies_add(
+        &session->own_maps[effect->map->public.id - 1], items_decode(&session->items, decoder, effect, 2),
+        (uint32_t)item_word(decoder, effect, 0), (struct tally){amount, 1, amount}, NULL);
 }
 
 static void print(struct session *session, const struct effect *effect, struct event *event)
 {
-    static const enum event_kind kinds[] = {[EFFECT_PRINTF] = EVENT_PRINTF, [EFFECT_PRINT] = EVENT_PRINT, [EFFECT_TIME] = EVENT_TIME,
-                                            [EFFECT_JOIN] = EVENT_JOIN, [EFFECT_SAMPLE] = EVENT_SAMPLE};
+    static const enum event_kind kinds[] = {[EFFECT_PRINTF] = EVENT_PRINTF,
+                                            [EFFECT_PRINT] = EVENT_PRINT,
+                                            [EFFECT_TIME] = EVENT_TIME,
+                                            [EFFECT_JOIN] = EVENT_JOIN,
+                                            [EFFECT_SAMPLE] = EVENT_SAMPLE};
     struct decoder *decoder = &session->calls.decoder;
     struct effect shown = *effect;
     if (effect->kind == EFFECT_JOIN)
         shown.items.count = 1 + MIN(item_word(decoder, effect, 0), effect->items.count - 1);
     event->kind = kinds[effect->kind];
     event->values = items_decode(&session->items, decoder, &shown, effect->kind == EFFECT_JOIN);
-    event->format = effect->kind == EFFECT_TIME ? format_time(&decoder->arena, effect->format, wall_now() - monotonic_now() + event->time) : effect->format;
+    event->format = effect->kind == EFFECT_TIME ? format_time(&decoder->arena, effect->format,
+                                                              wall_now() - monotonic_now() + event->time)
+                                                : effect->format;
     session_deliver(session, event);
 }
 
@@ -122,7 +135,8 @@ void effects_apply(void *context, const struct effect *effect, struct event *eve
         session->ending = false;
         session->exit_status = (int)(item_word(&session->calls.decoder, effect, 0) & 0xff);
     } else if (effect->kind == EFFECT_PRINT_MAP) {
-        visit(session, effect->map, event, (struct answer){.top = effect->top, .divisor = effect->divisor}, effect->then_clears ? EFFECT_CLEAR : EFFECT_PRINT_MAP);
+        visit(session, effect->map, event, (struct answer){.top = effect->top, .divisor = effect->divisor},
+              effect->then_clears ? EFFECT_CLEAR : EFFECT_PRINT_MAP);
     } else if (effect->map) {
         visit(session, effect->map, NULL, (struct answer){0}, effect->kind);
     } else {
@@ -134,7 +148,8 @@ bool effects_run_once(struct session *session, bool at_end, struct error *error)
 {
     session->ending = at_end;
     vec_each (timed, &session->setup->question->timed)
-        if (!timed->period && timed->at_end == at_end && !session->operations->run(session->engine, timed->pc, error))
+        if (!timed->period && timed->at_end == at_end &&
+            !session->operations->run(session->engine, timed->pc, error))
             return false;
     return true;
 }
@@ -143,7 +158,8 @@ static void show_maps(struct session *session, bool interim)
 {
     vec_each (map, &session->setup->question->maps)
         if (!interim || (*map)->public.kind == MAP_LATENCY)
-            visit(session, *map, &(struct event){.time = monotonic_now(), .at_exit = !interim}, (struct answer){.interim = interim}, EFFECT_PRINT_MAP);
+            visit(session, *map, &(struct event){.time = monotonic_now(), .at_exit = !interim},
+                  (struct answer){.interim = interim}, EFFECT_PRINT_MAP);
 }
 
 uint64_t effects_run_due(struct session *session, uint64_t now)
@@ -178,14 +194,18 @@ void effects_show_final_maps(struct session *session)
 static void report(const char *position, const char *what, uint64_t count)
 {
     if (count)
-        say("%s%s%s, %lu time%s", position ? position : "", position ? ": " : "", what, count, count == 1 ? "" : "s");
+        say("%s%s%s, %lu time%s", position ? position : "", position ? ": " : "", what, count,
+            count == 1 ? "" : "s");
 }
 
 void effects_report_mishaps(const struct session *session)
 {
     vec_each (mishap, &session->setup->question->mishaps)
-        report(mishap->position, mishap->what, session->operations->counter(session->engine, mishap->counter));
-    report(NULL, "a map with stacks or deep values as keys is full, so an update was lost", session->dropped_keys);
+        report(mishap->position, mishap->what,
+               session->operations->counter(session->engine, mishap->counter));
+    report(NULL, "a map with stacks or deep values as keys is full, so an update was lost",
+           session->dropped_keys);
     if (session->plan->runs_scripts)
-        report(NULL, "a hit took too many steps and was stopped; check the script's loops", session->operations->counter(session->engine, VM_COUNTER_UNFINISHED));
+        report(NULL, "a hit took too many steps and was stopped; check the script's loops",
+               session->operations->counter(session->engine, VM_COUNTER_UNFINISHED));
 }

@@ -26,7 +26,9 @@ static bool show(void *context, const uint8_t *bytes, size_t size)
     const struct vm_record *record = (const struct vm_record *)bytes;
     const struct action *action = &sampler->setup->plan->actions.items[record->action];
     decoder_start(&sampler->decoder, action, bytes, size);
-    struct event event = {.kind = EVENT_SAMPLE, .time = record->time, .is_go = action->module->module->go != NULL,
+    struct event event = {.kind = EVENT_SAMPLE,
+                          .time = record->time,
+                          .is_go = action->module->module->go != NULL,
                           .values = items_decode(&sampler->items, &sampler->decoder, action->effect, 0)};
     sampler->view->operations->event(sampler->view, &event);
     return true;
@@ -39,8 +41,10 @@ static bool find_bias(struct sampler *sampler, const struct image *image, struct
     uint64_t entry;
     char byte;
     if (!gelf_getehdr(image->elf, &header) || !process_entry_point(sampler->process, &entry) ||
-        process_vm_readv(sampler->process->pid, &(struct iovec){&byte, 1}, 1, &(struct iovec){(void *)entry, 1}, 1, 0) != 1)
-        return fail(error, "no permission to read the memory of process %d; run glim as root, with sudo", sampler->process->pid);
+        process_vm_readv(sampler->process->pid, &(struct iovec){&byte, 1}, 1,
+                         &(struct iovec){(void *)entry, 1}, 1, 0) != 1)
+        return fail(error, "no permission to read the memory of process %d; run glim as root, with sudo",
+                    sampler->process->pid);
     sampler->registers[REG_IP] = entry - header.e_entry;
     return true;
 }
@@ -48,8 +52,11 @@ static bool find_bias(struct sampler *sampler, const struct image *image, struct
 static bool sleep_until(const struct sampler *sampler, int signals, uint64_t time)
 {
     uint64_t pause = time - MIN(time, monotonic_now());
-    struct pollfd waits[] = {{.fd = signals, .events = POLLIN}, {.fd = sampler->process->pidfd, .events = POLLIN}, {.fd = sampler->output.fd}};
-    int ready = ppoll(waits, COUNT_OF(waits), &(struct timespec){(time_t)(pause / SECOND), (long)(pause % SECOND)}, NULL);
+    struct pollfd waits[] = {{.fd = signals, .events = POLLIN},
+                             {.fd = sampler->process->pidfd, .events = POLLIN},
+                             {.fd = sampler->output.fd}};
+    int ready = ppoll(waits, COUNT_OF(waits),
+                      &(struct timespec){(time_t)(pause / SECOND), (long)(pause % SECOND)}, NULL);
     if (waits[1].revents)
         say("process %d has exited", sampler->process->pid);
     return ready <= 0;
@@ -66,7 +73,8 @@ static void sample(struct sampler *sampler, uint32_t pc, int signals)
         vm_native_run(&sampler->host, pc, sampler->registers);
         output_drain(&sampler->output, -1, signals);
         due = MAX(due + setup->sampling, monotonic_now());
-        if (!sampler->view->room || sampler->output.failure || due > deadline || !sleep_until(sampler, signals, due))
+        if (!sampler->view->room || sampler->output.failure || due > deadline ||
+            !sleep_until(sampler, signals, due))
             break;
     }
     sampler->view->operations->finish(sampler->view, &(struct run_summary){0});
@@ -77,10 +85,16 @@ bool outside_run(const struct session_setup *setup, uint32_t pc, struct error *e
     const struct plan *plan = setup->plan;
     const struct target *target = setup->targets->all.items;
     struct sampler sampler = {.setup = setup, .process = &target->process};
-    sampler.host = (struct vm_host){.code = plan->code.items, .code_size = plan->code.count, .limits = plan->machine_limits,
-                                    .pid = target->process.pid, .tid = target->process.pid, .send = show, .context = &sampler};
+    sampler.host = (struct vm_host){.code = plan->code.items,
+                                    .code_size = plan->code.count,
+                                    .limits = plan->machine_limits,
+                                    .pid = target->process.pid,
+                                    .tid = target->process.pid,
+                                    .send = show,
+                                    .context = &sampler};
     CLEANUP(close_fd) int signals = signals_catch(error);
-    if (signals < 0 || !find_bias(&sampler, target->module->image, error) || !output_open(&sampler.output, setup->output, error))
+    if (signals < 0 || !find_bias(&sampler, target->module->image, error) ||
+        !output_open(&sampler.output, setup->output, error))
         return false;
     sampler.view = setup->new_view(&sampler.output);
     item_reader_init(&sampler.items, plan, setup->question);

@@ -27,8 +27,7 @@ static bool ask_engine(void *context)
 }
 
 /* Whether functions in this language are traced, and DWARF describes none of them. */
-static bool lacks_debug_data(const struct plan_module *module,
-                             const struct language *language)
+static bool lacks_debug_data(const struct plan_module *module, const struct language *language)
 {
     bool any = false;
     vec_each (site, &module->sites) {
@@ -96,8 +95,8 @@ static bool report(const struct plan *plan, struct error *error)
     return true;
 }
 
-bool prepare_trace(struct plan *plan, struct question *question, struct targets *targets, const struct trace_request *request,
-                   struct engine *engine, struct error *error)
+bool prepare_trace(struct plan *plan, struct question *question, struct targets *targets,
+                   const struct trace_request *request, struct engine *engine, struct error *error)
 {
     struct function_list *lists = allocate_zeroed(targets->modules.count, sizeof *lists);
     const struct hook_options options = prepare_options(engine, request->returns);
@@ -109,12 +108,13 @@ bool prepare_trace(struct plan *plan, struct question *question, struct targets 
         if (!request->filter)
             plan_trace(plan, planned, &lists[i], &options);
     }
-    ok = ok && (!request->filter || plan_filtered_trace(plan, question, lists, options, request->filter, error));
+    ok = ok &&
+         (!request->filter || plan_filtered_trace(plan, question, lists, options, request->filter, error));
     plan_settle_groups(plan);
     for (size_t i = 0; i < targets->modules.count; i++)
         vec_free(&lists[i]);
     free(lists);
     if (ok)
- notice_all_folded(plan);
+        notice_all_folded(plan);
     return ok && report(plan, error);
 }

@@ -13,7 +13,7 @@ struct trace_request {
 };
 
 /* Every name has to be found in some target. What is found but cannot be traced is said on standard error. */
-bool prepare_trace(struct plan *plan, struct question *question, struct targets *targets, const struct trace_request *request,
-                   struct engine *engine, struct error *error);
+bool prepare_trace(struct plan *plan, struct question *question, struct targets *targets,
+                   const struct trace_request *request, struct engine *engine, struct error *error);
 struct hook_options prepare_options(struct engine *engine, bool returns);
 void prepare_say_notices(const struct plan *plan);

@@ -18,7 +18,8 @@ static struct plan_module *planned_for(struct plan *plan, struct module *module)
     return plan_add_module(plan, module);
 }
 
-static bool find_files(void *context, const char *path, struct plan_module ***files, size_t *count, struct error *error)
+static bool find_files(void *context, const char *path, struct plan_module ***files, size_t *count,
+                       struct error *error)
 {
     struct resolver *resolver = context;
     struct module_list modules = {0};
@@ -30,11 +31,12 @@ static bool find_files(void *context, const char *path, struct plan_module ***fi
     return ok;
 }
 
-bool prepare_script(struct plan *plan, struct question *question, struct targets *targets, const struct script *script,
-                    struct engine *engine, struct error *error)
+bool prepare_script(struct plan *plan, struct question *question, struct targets *targets,
+                    const struct script *script, struct engine *engine, struct error *error)
 {
     const struct target *first = targets->all.count ? targets->all.items : NULL;
-    const struct script_setting setting = {find_files, &(struct resolver){plan, targets}, prepare_options(engine, false),
+    const struct script_setting setting = {find_files, &(struct resolver){plan, targets},
+                                           prepare_options(engine, false),
                                            first && first->process.command ? first->process.pid : 0};
     if (!plan_script(plan, question, script, &setting, error))
         return false;
@@ -52,7 +54,8 @@ static void write_line(struct text *out, const char *provider, const char *place
     text_char(out, '\n');
 }
 
-static bool list_functions(struct text *out, struct targets *targets, const struct probe_spec *spec, bool verbose, struct error *error)
+static bool list_functions(struct text *out, struct targets *targets, const struct probe_spec *spec,
+                           bool verbose, struct error *error)
 {
     struct module_list modules = {0};
     const size_t before = out->length;
@@ -61,8 +64,10 @@ static bool list_functions(struct text *out, struct targets *targets, const stru
         struct function_list functions = {0};
         select_functions(*module, spec->name, true, &functions, error);
         vec_each (function, &functions) {
-            write_line(out, spec->provider, spec->place ? spec->place : (*module)->image->name, (*function)->name);
-            const struct variables *arguments = verbose ? &module_signature(*module, *function)->arguments : NULL;
+            write_line(out, spec->provider, spec->place ? spec->place : (*module)->image->name,
+                       (*function)->name);
+            const struct variables *arguments =
+                verbose ? &module_signature(*module, *function)->arguments : NULL;
             for (size_t i = 0; arguments && i < arguments->count; i++) {
                 text_add(out, "    ");
                 escape_plain(out, arguments->items[i].name);
@@ -75,7 +80,8 @@ static bool list_functions(struct text *out, struct targets *targets, const stru
     return out->length > before;
 }
 
-static bool list_spec(struct text *out, struct question *question, struct targets *targets, const char *pattern, bool verbose, struct error *error)
+static bool list_spec(struct text *out, struct question *question, struct targets *targets,
+                      const char *pattern, bool verbose, struct error *error)
 {
     const struct probe_spec *spec = script_parse_probe(&targets->arena, pattern, error);
     enum kernel_probe kind;
@@ -86,24 +92,28 @@ static bool list_spec(struct text *out, struct question *question, struct target
     if (!kernel_kind_of(spec->kind, &kind) || kind == KERNEL_PROFILE)
         return fail(error, "there is nothing to list for %s", spec->provider);
     struct kernel_points points = {0};
-    bool ok = kernel_find(question->kernel, kind, kind == KERNEL_TRACEPOINT ? spec->place : NULL, spec->name, verbose, &points, error);
+    bool ok = kernel_find(question->kernel, kind, kind == KERNEL_TRACEPOINT ? spec->place : NULL, spec->name,
+                          verbose, &points, error);
     vec_each (point, &points) {
         write_line(out, spec->provider, point->category, point->name);
         for (size_t i = 0; verbose && point->arguments && i < point->arguments->count; i++)
-            if (point->arguments->members[i].name && !starts_with(point->arguments->members[i].name, "common_"))
+            if (point->arguments->members[i].name &&
+                !starts_with(point->arguments->members[i].name, "common_"))
                 text_format(out, "    %s\n", point->arguments->members[i].name);
     }
     vec_free(&points);
     return ok;
 }
 
-bool list_probes(struct text *out, struct question *question, struct targets *targets, const char *pattern, bool verbose, struct error *error)
+bool list_probes(struct text *out, struct question *question, struct targets *targets, const char *pattern,
+                 bool verbose, struct error *error)
 {
     static const char *const providers[] = {"uprobe:", "tracepoint:*:", "kprobe:", "software:"};
     if (strchr(pattern, ':'))
         return list_spec(out, question, targets, pattern, verbose, error);
     bool any = false;
     for (size_t i = 0; i < COUNT_OF(providers); i++)
-        any |= list_spec(out, question, targets, arena_format(&targets->arena, "%s%s", providers[i], pattern), verbose, error);
+        any |= list_spec(out, question, targets, arena_format(&targets->arena, "%s%s", providers[i], pattern),
+                         verbose, error);
     return any || fail(error, "no probe fits '%s'", pattern);
 }

@@ -2,7 +2,9 @@
 #include "base/clock.h"
 #include "run/session_state.h"
 
-enum { REFUSALS_SHOWN = 3 };
+enum {
+    REFUSALS_SHOWN = 3
+};
 
 #define CHECK_PERIOD (250 * MILLISECOND)
 
@@ -38,7 +40,8 @@ static bool place_in_kernel(struct session *session, uint32_t group, bool again,
     return true;
 }
 
-static const struct site *first_site(const struct plan_module *planned, const struct session *session, int64_t group)
+static const struct site *first_site(const struct plan_module *planned, const struct session *session,
+                                     int64_t group)
 {
     vec_each (site, &planned->sites)
         if (group < 0 ? session->groups[site->group].on : site->group == group)
@@ -64,7 +67,8 @@ static bool place_group(struct session *session, uint32_t group, bool again, str
         if (targets->everything && !session->operations->attach(session->engine, group, *planned, 0, error))
             return false;
         vec_each (target, &targets->all)
-            if (runs(targets, target, (*planned)->module) && !session->operations->attach(session->engine, group, *planned, target->process.pid, error))
+            if (runs(targets, target, (*planned)->module) &&
+                !session->operations->attach(session->engine, group, *planned, target->process.pid, error))
                 return fail_context(error, "process %d", target->process.pid);
     }
     return place_in_kernel(session, group, again, error);
@@ -74,11 +78,13 @@ static bool place_group(struct session *session, uint32_t group, bool again, str
 static bool lacks_probes(const struct session *session, const struct target *target)
 {
     vec_each (planned, &session->plan->modules) {
-        const struct site *site = target->module && (*planned)->module == target->module ? first_site(*planned, session, -1) : NULL;
+        const struct site *site =
+            target->module && (*planned)->module == target->module ? first_site(*planned, session, -1) : NULL;
         const struct image *image = site ? target->module->image : NULL;
         GElf_Ehdr header;
         uint8_t byte;
-        if (image && gelf_getehdr(image->elf, &header) && process_read_code(&target->process, header.e_entry, site->address, &byte))
+        if (image && gelf_getehdr(image->elf, &header) &&
+            process_read_code(&target->process, header.e_entry, site->address, &byte))
             return byte != image->arch->breakpoint && byte == *image_bytes(image, site->address, 1);
     }
     return false;
@@ -87,10 +93,13 @@ static bool lacks_probes(const struct session *session, const struct target *tar
 bool probes_place(struct session *session, struct error *error)
 {
     const struct targets *targets = session->setup->targets;
-    if (session->plan->kernel_sites.count && targets->everything && !session->operations->admit(session->engine, 0, false, error))
+    if (session->plan->kernel_sites.count && targets->everything &&
+        !session->operations->admit(session->engine, 0, false, error))
         return false;
     vec_each (target, &targets->all) {
-        if (session->plan->kernel_sites.count && !session->operations->admit(session->engine, target->process.pid, target->process.command != NULL, error))
+        if (session->plan->kernel_sites.count &&
+            !session->operations->admit(session->engine, target->process.pid, target->process.command != NULL,
+                                        error))
             return false;
         if (session->items.spaces)
             spaces_watch(session->items.spaces, target->process.pid);
@@ -105,7 +114,10 @@ bool probes_place(struct session *session, struct error *error)
     }
     vec_each (target, &targets->all)
         if (!target->process.command && lacks_probes(session, target))
-            return fail(error, "the probes did not take in process %d: it no longer runs %s as that file is now; try again", target->process.pid, target->process.path);
+            return fail(
+                error,
+                "the probes did not take in process %d: it no longer runs %s as that file is now; try again",
+                target->process.pid, target->process.path);
     return true;
 }
 
@@ -116,7 +128,9 @@ void probes_check(struct session *session, uint64_t now)
     session->checked_at = now;
     vec_each (target, &session->setup->targets->all) {
         if (!target->exited && lacks_probes(session, target)) {
-            say("process %d has lost its probes, as happens when a thread other than the first calls exec; start glim again", target->process.pid);
+            say("process %d has lost its probes, as happens when a thread other than the first calls exec; "
+                "start glim again",
+                target->process.pid);
             session->warned_of_exec = true;
         }
     }
@@ -155,11 +169,12 @@ static bool is_of_group(void *context, uint32_t kind)
     const struct session *session = context;
     const struct question *question = session->setup->question;
     uint32_t id = (uint32_t)low_bits(kind, CARRIER_ID_BITS);
-    return id && id <= question->carriers.count && !session->groups[question->carriers.items[id - 1]->group].on;
+    return id && id <= question->carriers.count &&
+           !session->groups[question->carriers.items[id - 1]->group].on;
 }
 
-/* The calls that are under way will not be seen to end, so they are forgotten. Group 0 has the probes on panics, and
- * starts anew so that they pass over such calls too. */
+/* The calls that are under way will not be seen to end, so they are forgotten. Group 0 has the probes on
+ * panics, and starts anew so that they pass over such calls too. */
 void probes_disarm(struct session *session, uint32_t group)
 {
     uint64_t now = monotonic_now();
@@ -174,11 +189,13 @@ void probes_disarm(struct session *session, uint32_t group)
 double probes_watched(const struct session *session, uint32_t number)
 {
     const struct group *group = &session->groups[number];
-    uint64_t now = session->end ? session->end : monotonic_now(), time_on = group->time_on + (group->on && !session->end ? now - group->since : 0);
+    uint64_t now = session->end ? session->end : monotonic_now(),
+             time_on = group->time_on + (group->on && !session->end ? now - group->since : 0);
     return time_on >= now - session->start ? 1 : (double)time_on / (double)(now - session->start);
 }
 
 uint64_t probes_hits(const struct session *session, const struct probe *probe)
 {
-    return probe->counter ? session->operations->counter(session->engine, probe->counter) : session->hits[probe->index];
+    return probe->counter ? session->operations->counter(session->engine, probe->counter)
+                          : session->hits[probe->index];
 }

@@ -39,7 +39,8 @@ static bool wants_more(const struct session *session)
 static bool is_from_target(const struct session *session, const struct vm_record *record)
 {
     const struct targets *targets = session->setup->targets;
-    if (targets->everything || record->action >= session->plan->actions.count || !session->plan->actions.items[record->action].module->module)
+    if (targets->everything || record->action >= session->plan->actions.count ||
+        !session->plan->actions.items[record->action].module->module)
         return true;
     vec_each (target, &targets->all)
         if ((uint32_t)target->process.pid == record->pid)
@@ -83,7 +84,8 @@ static bool wait_for_work(struct session *session, struct pollfd *waits, uint64_
     waits[1] = (struct pollfd){.fd = stalled ? -1 : session->engine->wake_fd, .events = POLLIN};
     waits[2] = (struct pollfd){.fd = session->output.fd, .events = stalled ? POLLOUT : 0};
     for (size_t i = 0; i < targets->all.count; i++)
-        waits[3 + i] = (struct pollfd){.fd = targets->all.items[i].exited ? -1 : targets->all.items[i].process.pidfd, .events = POLLIN};
+        waits[3 + i] = (struct pollfd){
+            .fd = targets->all.items[i].exited ? -1 : targets->all.items[i].process.pidfd, .events = POLLIN};
     ppoll(waits, 3 + targets->all.count, &(struct timespec){.tv_nsec = (long)pause}, NULL);
     if (waits[0].revents)
         note_signals(session);
@@ -102,12 +104,14 @@ static bool wait_for_work(struct session *session, struct pollfd *waits, uint64_
 static bool is_over(const struct session *session)
 {
     uint32_t exits = session->setup->question->exit_counter;
-    return !wants_more(session) || session->interrupted || session->exiting || (exits && session->operations->counter(session->engine, exits));
+    return !wants_more(session) || session->interrupted || session->exiting ||
+           (exits && session->operations->counter(session->engine, exits));
 }
 
 static void watch(struct session *session)
 {
-    const uint64_t deadline = session->setup->duration ? session->start + session->setup->duration : UINT64_MAX;
+    const uint64_t deadline =
+        session->setup->duration ? session->start + session->setup->duration : UINT64_MAX;
     struct pollfd *waits = allocate_zeroed(3 + session->setup->targets->all.count, sizeof *waits);
     for (uint64_t now; !is_over(session) && (now = monotonic_now()) < deadline;) {
         uint64_t due = effects_run_due(session, now);
@@ -115,7 +119,9 @@ static void watch(struct session *session)
         probes_check(session, now);
         catch_up(session);
         /* While records keep coming, the watermark may never be crossed again, so do not wait for it. */
-        bool busy = session->read_up_to + 10 * MILLISECOND > now || (session->setup->budget && session->credit < 0.45 * session->setup->budget * (double)SECOND);
+        bool busy =
+            session->read_up_to + 10 * MILLISECOND > now ||
+            (session->setup->budget && session->credit < 0.45 * session->setup->budget * (double)SECOND);
         due = MIN(MIN(due, deadline), now + (busy ? MILLISECOND : IDLE_PAUSE));
         now = monotonic_now();
         if (!wait_for_work(session, waits, is_over(session) ? 0 : due - MIN(due, now)))
@@ -135,8 +141,10 @@ static void summarise(struct session *session, double overhead)
     const struct plan *plan = session->plan;
     struct probe_summary *probes = allocate_zeroed(plan->probes.count, sizeof *probes);
     vec_each (probe, &plan->probes)
-        probes[(*probe)->index] = (struct probe_summary){(*probe)->name, probes_hits(session, *probe), probes_watched(session, (*probe)->group)};
-    session->view->operations->finish(session->view, &(struct run_summary){session->lost, overhead, probes, plan->probes.count});
+        probes[(*probe)->index] = (struct probe_summary){(*probe)->name, probes_hits(session, *probe),
+                                                         probes_watched(session, (*probe)->group)};
+    session->view->operations->finish(
+        session->view, &(struct run_summary){session->lost, overhead, probes, plan->probes.count});
     free(probes);
 }
 
@@ -174,7 +182,8 @@ static void announce(const struct session *session)
     else if (plan->probes.count)
         text_format(&line, " %zu %s", plan->probes.count, plan->kernel_sites.count ? "probes" : "functions");
     if (targets->all.count == 1)
-        text_format(&line, " in process %d (%s)", targets->all.items[0].process.pid, targets->all.items[0].process.path);
+        text_format(&line, " in process %d (%s)", targets->all.items[0].process.pid,
+                    targets->all.items[0].process.path);
     else if (targets->all.count)
         text_format(&line, " in %zu processes", targets->all.count);
     say("tracing%s%s", text_string(&line), targets->everything ? " in every process" : "");
@@ -187,8 +196,9 @@ static void explain_silence(const struct session *session, const struct process 
             return;
     if (session->plan->probes.count && !session->lost && !session->setup->quiet)
         say("no calls in process %d: %s", process->pid,
-            process_has_children(process) ? "it has child processes, which may do the work; trace one with -p"
-                                          : "the code did not run, or ran only in a child process or where the compiler inlined it");
+            process_has_children(process)
+                ? "it has child processes, which may do the work; trace one with -p"
+                : "the code did not run, or ran only in a child process or where the compiler inlined it");
 }
 
 static void take_leave(struct session *session, int *status)
@@ -208,7 +218,8 @@ static void take_leave(struct session *session, int *status)
     CLEANUP(text_free) struct text time = {0};
     duration_write(&time, session->end - session->start);
     if (!session->setup->quiet || session->lost)
-        say("%lu events, %lu lost, in %s; probes cost about %.1f%% of a core", session->view->events, session->lost, text_string(&time), 100 * overhead_of(session));
+        say("%lu events, %lu lost, in %s; probes cost about %.1f%% of a core", session->view->events,
+            session->lost, text_string(&time), 100 * overhead_of(session));
 }
 
 static bool trace(struct session *session, int *status, struct error *error)
@@ -242,8 +253,9 @@ static bool trace(struct session *session, int *status, struct error *error)
 static bool open_and_trace(struct session *session, int *status, struct error *error)
 {
     /* The output is opened last, so that a run that cannot start does not empty an earlier one's file. */
-    if (!session->operations->load(session->engine, session->plan, error) || !targets_start(session->setup->targets, error) ||
-        !probes_place(session, error) || !output_open(&session->output, session->setup->output, error))
+    if (!session->operations->load(session->engine, session->plan, error) ||
+        !targets_start(session->setup->targets, error) || !probes_place(session, error) ||
+        !output_open(&session->output, session->setup->output, error))
         return false;
     session->view = session->setup->new_view(&session->output);
     bool ok = trace(session, status, error);

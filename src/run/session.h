@@ -19,6 +19,6 @@ struct session_setup {
     bool quiet;
 };
 
-/* Runs until the targets exit, a limit is reached or a signal comes. Sets *status to that of a launched command that
- * has ended, or to what a script gave to exit. */
+/* Runs until the targets exit, a limit is reached or a signal comes. Sets *status to that of a launched
+ * command that has ended, or to what a script gave to exit. */
 bool session_run(const struct session_setup *setup, int *status, struct error *error);

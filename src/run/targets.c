@@ -33,11 +33,13 @@ static struct module *module_for(struct targets *targets, int fd, const char *na
 static bool read_program(struct targets *targets, struct target *target, struct error *error)
 {
     if (!target->module)
-        target->module = module_for(targets, fcntl(target->executable, F_DUPFD_CLOEXEC, 0), target->process.path, error);
+        target->module =
+            module_for(targets, fcntl(target->executable, F_DUPFD_CLOEXEC, 0), target->process.path, error);
     return target->module != NULL;
 }
 
-static bool add_process(struct targets *targets, pid_t pid, const struct target_choice *choice, struct error *error)
+static bool add_process(struct targets *targets, pid_t pid, const struct target_choice *choice,
+                        struct error *error)
 {
     struct target *target = vec_push(&targets->all, (struct target){.executable = -1});
     char *const *command = choice->command;
@@ -70,7 +72,8 @@ bool targets_open(struct targets *targets, const struct target_choice *choice, s
 bool targets_start(struct targets *targets, struct error *error)
 {
     vec_each (target, &targets->all)
-        if (target->process.command && !target->process.pid && !process_start(&target->process, &targets->first_mask, error))
+        if (target->process.command && !target->process.pid &&
+            !process_start(&target->process, &targets->first_mask, error))
             return false;
     return true;
 }
@@ -86,7 +89,8 @@ static void add_once(struct module_list *list, struct module *module)
 /* A bare name is a library that the first target maps, one of the system's, or a command. */
 static int open_named(struct targets *targets, const char *name, struct error *error)
 {
-    const struct process *first = targets->all.count && !targets->all.items->process.command ? &targets->all.items->process : NULL;
+    const struct process *first =
+        targets->all.count && !targets->all.items->process.command ? &targets->all.items->process : NULL;
     struct spaces *spaces = strchr(name, '/') ? NULL : spaces_new();
     const char *library = spaces ? spaces_find_library(spaces, first ? first->pid : 0, name) : NULL;
     int fd = open(library ? library : name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -102,7 +106,8 @@ static int open_named(struct targets *targets, const char *name, struct error *e
     return fd;
 }
 
-bool targets_find_files(struct targets *targets, const char *path, struct module_list *out, struct error *error)
+bool targets_find_files(struct targets *targets, const char *path, struct module_list *out,
+                        struct error *error)
 {
     int fd = path ? open_named(targets, path, error) : -1;
     struct module *named = fd >= 0 ? module_for(targets, fd, path, error) : NULL;
@@ -115,7 +120,8 @@ bool targets_find_files(struct targets *targets, const char *path, struct module
             return false;
         add_once(out, target->module);
     }
-    return out->count > 0 || (!path && fail(error, "name the file, as in uprobe:/path/to/program:function, or give -p PID"));
+    return out->count > 0 ||
+           (!path && fail(error, "name the file, as in uprobe:/path/to/program:function, or give -p PID"));
 }
 
 void targets_close(struct targets *targets)

@@ -15,7 +15,7 @@ struct target_choice {
 };
 
 struct module_list {
- VEC_FIELDS(struct module *);
+    VEC_FIELDS(struct module *);
 };
 
 struct target {
@@ -38,7 +38,8 @@ bool targets_open(struct targets *targets, const struct target_choice *choice, s
 /* Forks a command, unless that is done, and holds it before its exec. */
 bool targets_start(struct targets *targets, struct error *error);
 /* Adds the file at a path, the library or command of that name or, without one, each target's own program. */
-bool targets_find_files(struct targets *targets, const char *path, struct module_list *out, struct error *error);
+bool targets_find_files(struct targets *targets, const char *path, struct module_list *out,
+                        struct error *error);
 void targets_close(struct targets *targets);
 /* For the start of a run that begins now. It lives as long as `targets`. */
 struct run_start targets_describe(struct targets *targets, char *const *argv);

@@ -11,8 +11,10 @@ struct script_input {
 };
 
 /* Accepts a byte order mark, a shebang line and CRLF. */
-bool script_parse(struct arena *arena, const struct script_input *input, struct script *out, struct error *error);
+bool script_parse(struct arena *arena, const struct script_input *input, struct script *out,
+                  struct error *error);
 /* NULL on failure. */
-const struct node *script_parse_expression(struct arena *arena, const char *name, const char *text, struct error *error);
+const struct node *script_parse_expression(struct arena *arena, const char *name, const char *text,
+                                           struct error *error);
 /* One probe, as for `ask -l`. NULL on failure. */
 const struct probe_spec *script_parse_probe(struct arena *arena, const char *text, struct error *error);

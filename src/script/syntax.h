@@ -24,7 +24,8 @@ struct span {
 enum node_kind {
     NODE_INTEGER,   /* number. Durations such as 5ms are nanoseconds, and true and false are 1 and 0. */
     NODE_STRING,    /* text, with escapes resolved; number is its length */
-    NODE_PARAMETER, /* $1: text as given, "" if absent. If it is an integer or absent, `numeric` and number. */
+    NODE_PARAMETER, /* $1: text as given, "" if absent. If it is an integer or absent, `numeric` and number.
+                     */
     NODE_NAME,      /* text */
     NODE_VARIABLE,  /* text, with its $ */
     NODE_MAP,       /* text, with its @; a is the list of keys. A lone tuple key is that list. */
@@ -51,11 +52,28 @@ enum node_kind {
 };
 
 enum operation {
-    OP_ADD, OP_SUBTRACT, OP_MULTIPLY, OP_DIVIDE, OP_REMAINDER,
-    OP_BIT_AND, OP_BIT_OR, OP_BIT_XOR, OP_SHIFT_LEFT, OP_SHIFT_RIGHT,
-    OP_EQUAL, OP_UNEQUAL, OP_LESS, OP_LESS_OR_EQUAL, OP_GREATER, OP_GREATER_OR_EQUAL,
-    OP_AND, OP_OR,
-    OP_NEGATE, OP_NOT, OP_COMPLEMENT, OP_DEREFERENCE,
+    OP_ADD,
+    OP_SUBTRACT,
+    OP_MULTIPLY,
+    OP_DIVIDE,
+    OP_REMAINDER,
+    OP_BIT_AND,
+    OP_BIT_OR,
+    OP_BIT_XOR,
+    OP_SHIFT_LEFT,
+    OP_SHIFT_RIGHT,
+    OP_EQUAL,
+    OP_UNEQUAL,
+    OP_LESS,
+    OP_LESS_OR_EQUAL,
+    OP_GREATER,
+    OP_GREATER_OR_EQUAL,
+    OP_AND,
+    OP_OR,
+    OP_NEGATE,
+    OP_NOT,
+    OP_COMPLEMENT,
+    OP_DEREFERENCE,
 };
 
 struct node {
@@ -89,7 +107,8 @@ enum probe_kind {
 struct probe_spec {
     enum probe_kind kind;
     struct span span;
-    const char *provider; /* spelled in full, in the script's own generation: "uprobe" for u, "kfunc" for f or kfunc */
+    const char *provider; /* spelled in full, in the script's own generation: "uprobe" for u, "kfunc" for f or
+                             kfunc */
     const char *place;    /* a uprobe's file, a tracepoint's category or a function's module; or NULL */
     /* A function, tracepoint or software event, without quotes. For interval and profile, the rest: "s:1". */
     const char *name;
@@ -106,7 +125,7 @@ struct clause {
 struct script {
     const struct clause *clauses;
     const struct struct_definition *structs; /* see script/types.h */
-    uint64_t string_size; /* from `config = { max_strlen = N }`, or 0 */
+    uint64_t string_size;                    /* from `config = { max_strlen = N }`, or 0 */
 };
 
 /* Sets the error to "NAME:LINE:COLUMN: message", then the line itself, and then carets under the span. */

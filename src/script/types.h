@@ -40,6 +40,6 @@ struct type_scope {
     struct table made; /* the caller frees it */
 };
 
-/* Integer types under bpftrace's and C's names come first, then the script's own structs, then `find`. Pointers are
- * TYPE_POINTER with `target` set, or TYPE_ADDRESS for void. NULL on failure. */
+/* Integer types under bpftrace's and C's names come first, then the script's own structs, then `find`.
+ * Pointers are TYPE_POINTER with `target` set, or TYPE_ADDRESS for void. NULL on failure. */
 struct type *type_scope_resolve(struct type_scope *scope, const struct node *type, struct error *error);

@@ -195,7 +195,8 @@ bool process_read_code(const struct process *process, uint64_t entry_address, ui
     uint64_t entry;
     snprintf(path, sizeof path, "/proc/%d/mem", process->pid);
     CLEANUP(close_fd) int memory = open(path, O_RDONLY | O_CLOEXEC);
-    return memory >= 0 && process_entry_point(process, &entry) && pread(memory, byte, 1, (off_t)(entry - entry_address + address)) == 1;
+    return memory >= 0 && process_entry_point(process, &entry) &&
+           pread(memory, byte, 1, (off_t)(entry - entry_address + address)) == 1;
 }
 
 bool process_has_children(const struct process *process)

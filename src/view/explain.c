@@ -3,7 +3,9 @@
 #include "base/escape.h"
 #include "vm/listing.h"
 
-enum { KERNEL_PROBE_COST = 100 };
+enum {
+    KERNEL_PROBE_COST = 100
+};
 
 static size_t write_code(struct text *out, const struct plan *plan, uint32_t start, uint32_t end)
 {
@@ -39,8 +41,10 @@ static void explain_site(struct text *out, const struct plan *plan, const struct
 
 static size_t explain_question(struct text *out, const struct plan *plan, const struct question *question)
 {
-    static const char *const kernel_kinds[] = {"tracepoint", "raw tracepoint", "kprobe", "kretprobe", "fentry", "fexit", "profile", "software event"};
-    static const char *const map_kinds[] = {"values", "count", "sum", "min", "max", "avg", "stats", "hist", "lhist", "latency"};
+    static const char *const kernel_kinds[] = {"tracepoint", "raw tracepoint", "kprobe",  "kretprobe",
+                                               "fentry",     "fexit",          "profile", "software event"};
+    static const char *const map_kinds[] = {"values", "count", "sum",  "min",   "max",
+                                            "avg",    "stats", "hist", "lhist", "latency"};
     size_t shown = 0;
     vec_each (site, &plan->kernel_sites) {
         text_format(out, "\n%s  %s, about %u ns a hit\n", kernel_kinds[site->point.kind], site->point.name,
@@ -54,7 +58,10 @@ static size_t explain_question(struct text *out, const struct plan *plan, const 
     vec_each (each, &question->maps) {
         const struct map *map = *each;
         text_format(out, "\nmap %s: %s, ", map->public.name, map_kinds[map->public.kind]);
-        text_format(out, map->in_user_space ? "added up in user space, a record for each update\n" : "in the kernel, with keys of %u bytes\n", map->key.size);
+        text_format(out,
+                    map->in_user_space ? "added up in user space, a record for each update\n"
+                                       : "in the kernel, with keys of %u bytes\n",
+                    map->key.size);
     }
     return shown;
 }
@@ -68,7 +75,7 @@ void explain_plan(struct text *out, const struct plan *plan, const struct questi
     }
     vec_each (module, &plan->modules) {
         if (!(*module)->module)
- continue;
+            continue;
         const struct image *image = (*module)->module->image;
         escape_plain(out, image->name);
         text_format(out, ": %zu sites\n", (*module)->sites.count);
@@ -79,7 +86,8 @@ void explain_plan(struct text *out, const struct plan *plan, const struct questi
     }
     shown += explain_question(out, plan, question);
     text_format(out,
-                "\nThe code that follows pointers or counts failures has %zu more instructions. A record holds at most %u bytes.\n"
-        "Costs are estimates for a virtual machine; on bare metal, single-stepping is far cheaper.\n",
-        plan->code.count - shown, plan->machine_limits.record);
+                "\nThe code that follows pointers or counts failures has %zu more instructions. A record "
+                "holds at most %u bytes.\n"
+                "Costs are estimates for a virtual machine; on bare metal, single-stepping is far cheaper.\n",
+                plan->code.count - shown, plan->machine_limits.record);
 }

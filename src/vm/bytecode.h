@@ -17,7 +17,7 @@ enum {
     VM_FRAME,                /* identifies the call among its owner's; deeper calls have smaller frames */
     VM_BIAS,                 /* the file's load address minus its link address */
     VM_SAVED,
-    VM_SINCE, /* when this probe's group was last switched on; 0 while it is off */
+    VM_SINCE,   /* when this probe's group was last switched on; 0 while it is off */
     VM_CONTEXT, /* the address of a tracepoint's fields */
     VM_FIRST_TEMPORARY,
     VM_REGISTERS = 256,
@@ -85,31 +85,31 @@ enum vm_operation {
     VM_EACH, /* run the routine at `target` on `count` values of `size` bytes from base + `offset` on */
     VM_RETURN,
 
-    /* Only scripts and filters use the rest. They work at the top level, and keep their strings, keys and the like
-     * in the last limits.scratch bytes of the record's memory. Where one fails, it goes to `target`. */
+    /* Only scripts and filters use the rest. They work at the top level, and keep their strings, keys and the
+     * like in the last limits.scratch bytes of the record's memory. Where one fails, it goes to `target`. */
     VM_DIVIDE, /* A = B op X; fails if X is 0 */
     VM_REMAINDER,
     VM_LESS,
-    VM_BUCKET, /* A = the histogram bucket for X: 0 if it is negative, else 1 + vm_bucket(X, `size`) */
+    VM_BUCKET,  /* A = the histogram bucket for X: 0 if it is negative, else 1 + vm_bucket(X, `size`) */
     VM_BUILTIN, /* A = the vm_builtin `offset` */
     VM_COMMAND, /* the thread's name, at `offset` */
     VM_USER_REGISTERS, /* at `offset` */
-    VM_KERNEL_STACK, /* `size` bytes of it at `offset` */
-    VM_LOAD_KERNEL, /* as VM_LOAD, from the kernel's memory or the process's, whichever X is in */
-    VM_READ, /* `size` bytes at `offset` = at most B bytes at X, then zeros */
-    VM_READ_STRING, /* the same for a string with its NUL; A = its length */
-    VM_GET_AT, /* A = the word at offset X */
-    VM_MOVE, /* `size` bytes at `offset` = those at offset `count`; zeros if that is 0 */
-    VM_COUNT, /* add one to the counter `offset`, and go to `target` */
+    VM_KERNEL_STACK,   /* `size` bytes of it at `offset` */
+    VM_LOAD_KERNEL,    /* as VM_LOAD, from the kernel's memory or the process's, whichever X is in */
+    VM_READ,           /* `size` bytes at `offset` = at most B bytes at X, then zeros */
+    VM_READ_STRING,    /* the same for a string with its NUL; A = its length */
+    VM_GET_AT,         /* A = the word at offset X */
+    VM_MOVE,           /* `size` bytes at `offset` = those at offset `count`; zeros if that is 0 */
+    VM_COUNT,          /* add one to the counter `offset`, and go to `target` */
     /* The key is at `offset`. These set its first word from the map `tag` and the bucket B. */
-    VM_MAP_LOAD, /* `size` bytes at offset `count` = the value; zeros, and fails, if there is none */
+    VM_MAP_LOAD,  /* `size` bytes at offset `count` = the value; zeros, and fails, if there is none */
     VM_MAP_STORE, /* the value = the bytes at offset `count`; fails if the table is full */
     VM_MAP_DELETE,
     VM_MAP_TALLY, /* count the register C. A new value starts as the zeros at offset `count`. */
-    VM_STASH, /* keep the bytes at `offset` + B for this owner, frame and X */
+    VM_STASH,     /* keep the bytes at `offset` + B for this owner, frame and X */
     VM_UNSTASH,
     VM_RESUME, /* the record is the first X bytes, as restored by VM_UNSTASH */
-    VM_LOSE, /* count a lost event */
+    VM_LOSE,   /* count a lost event */
 };
 
 /* A string among the file's constants is not read: that could fault a page in, and the decoder has the file.
@@ -151,7 +151,9 @@ enum vm_builtin {
 };
 
 /* The counter of hits that were stopped at VM_STEP_LIMIT. The planner numbers its own after it. */
-enum { VM_COUNTER_UNFINISHED = 0 };
+enum {
+    VM_COUNTER_UNFINISHED = 0
+};
 
 struct vm_instruction {
     uint8_t operation, a, b, c;
@@ -205,7 +207,7 @@ struct vm_limits {
     uint32_t record; /* bytes in a record */
     uint32_t read;   /* bytes in one read */
     uint32_t depth;
-    uint32_t scratch; /* bytes at the end of a record's memory that scripts keep for themselves */
+    uint32_t scratch;           /* bytes at the end of a record's memory that scripts keep for themselves */
     uint32_t key, value, stash; /* sizes, each at most `read`; 0 if the table is not needed */
 };
 
@@ -227,7 +229,7 @@ static inline uint64_t vm_bucket(uint64_t value, uint32_t bits)
     /* Without branches, each of which would double the verifier's work. */
     uint64_t rest = value >> bits >> 1, shift = 0;
     for (uint64_t step = 32; step; step /= 2) {
-        uint64_t taken = step & (uint64_t)((int64_t)-(rest >> step) >> 63);
+        uint64_t taken = step & (uint64_t)((int64_t) - (rest >> step) >> 63);
         rest >>= taken;
         shift += taken;
     }

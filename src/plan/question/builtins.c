@@ -5,20 +5,29 @@
 
 #include <unistd.h>
 
-enum { MOST_FRAMES = 127 };
+enum {
+    MOST_FRAMES = 127
+};
 
 static const struct {
     const char *name;
     enum vm_builtin which;
     bool is_narrow;
 } machine_builtins[] = {
-    {"pid", VM_BUILTIN_PID, true}, {"tid", VM_BUILTIN_TID, true}, {"uid", VM_BUILTIN_UID, true}, {"gid", VM_BUILTIN_GID, true},
-    {"cpu", VM_BUILTIN_CPU, true}, {"rand", VM_BUILTIN_RANDOM, true}, {"cgroup", VM_BUILTIN_CGROUP, false},
-    {"nsecs", VM_BUILTIN_BOOT_TIME, false}, {"elapsed", VM_BUILTIN_BOOT_TIME, false}, {"curtask", VM_BUILTIN_TASK, false},
+    {"pid", VM_BUILTIN_PID, true},
+    {"tid", VM_BUILTIN_TID, true},
+    {"uid", VM_BUILTIN_UID, true},
+    {"gid", VM_BUILTIN_GID, true},
+    {"cpu", VM_BUILTIN_CPU, true},
+    {"rand", VM_BUILTIN_RANDOM, true},
+    {"cgroup", VM_BUILTIN_CGROUP, false},
+    {"nsecs", VM_BUILTIN_BOOT_TIME, false},
+    {"elapsed", VM_BUILTIN_BOOT_TIME, false},
+    {"curtask", VM_BUILTIN_TASK, false},
 };
 
-static const char *const other_builtins[] = {"comm", "func", "probe", "goid", "latency", "ustack", "kstack", "cpid", "ncpus",
-                                             "nil", "NULL", "retval", "args", "vars"};
+static const char *const other_builtins[] = {"comm", "func",  "probe", "goid", "latency", "ustack", "kstack",
+                                             "cpid", "ncpus", "nil",   "NULL", "retval",  "args",   "vars"};
 
 bool is_builtin(const char *name)
 {
@@ -53,24 +62,30 @@ bool check_arity(struct scope *scope, const struct node *call, size_t least, siz
     if (given >= least && given <= most)
         return true;
     size_t bound = given < least ? least : most;
-    return refuse(scope, call, "%s() takes %s%zu argument%s, not %zu", call->text, least == most ? "" : given < least ? "at least " : "at most ",
+    return refuse(scope, call, "%s() takes %s%zu argument%s, not %zu", call->text,
+                  least == most   ? ""
+                  : given < least ? "at least "
+                                  : "at most ",
                   bound, bound == 1 ? "" : "s", given);
 }
 
 struct operand read_builtin(struct scope *scope, enum vm_builtin which)
 {
     uint8_t reg = new_register(scope);
-    emit(scope->code, (struct vm_instruction){.operation = VM_BUILTIN, .a = reg, .c = VM_ZERO, .offset = which});
+    emit(scope->code,
+         (struct vm_instruction){.operation = VM_BUILTIN, .a = reg, .c = VM_ZERO, .offset = which});
     return in_register(reg, 0);
 }
 
-static bool compile_stack(struct scope *scope, const struct node *node, const struct node *options, struct result *out)
+static bool compile_stack(struct scope *scope, const struct node *node, const struct node *options,
+                          struct result *out)
 {
     int64_t frames = MOST_FRAMES;
     for (; options; options = options->next) {
         if (options->kind == NODE_NAME && !same(options->text, "bpftrace"))
             return refuse(scope, options, "glim prints stacks in the default mode only");
-        if (options->kind != NODE_NAME && (!compile_constant(scope, options, &frames) || frames < 1 || frames > MOST_FRAMES))
+        if (options->kind != NODE_NAME &&
+            (!compile_constant(scope, options, &frames) || frames < 1 || frames > MOST_FRAMES))
             return refuse(scope, options, "a stack has from 1 to %d frames", MOST_FRAMES);
     }
     uint32_t size = (uint32_t)frames * WORD;
@@ -81,7 +96,8 @@ static bool compile_stack(struct scope *scope, const struct node *node, const st
         return true;
     }
     out->offset = new_scratch(scope, size);
-    emit(scope->code, (struct vm_instruction){.operation = VM_KERNEL_STACK, .c = VM_ZERO, .offset = out->offset, .size = size});
+    emit(scope->code, (struct vm_instruction){
+                          .operation = VM_KERNEL_STACK, .c = VM_ZERO, .offset = out->offset, .size = size});
     return true;
 }
 
@@ -91,8 +107,12 @@ static bool compile_goid(struct scope *scope, const struct node *node, struct re
     if (!scope->place || !module->go || !module->go->layout.known)
         return refuse(scope, node, "goid is known only in a uprobe on a Go program with debug data");
     identify_owner(scope);
-    struct operand anonymous = calculate(scope, VM_SHIFT_RIGHT_SIGNED, in_register(VM_OWNER, 0), immediate(63));
-    *out = integer_result(node, calculate(scope, VM_AND, calculate(scope, VM_XOR, anonymous, immediate(UINT64_MAX)), in_register(VM_OWNER, 0)), true);
+    struct operand anonymous =
+        calculate(scope, VM_SHIFT_RIGHT_SIGNED, in_register(VM_OWNER, 0), immediate(63));
+    *out = integer_result(node,
+                          calculate(scope, VM_AND, calculate(scope, VM_XOR, anonymous, immediate(UINT64_MAX)),
+                                    in_register(VM_OWNER, 0)),
+                          true);
     return true;
 }
 
@@ -105,26 +125,36 @@ void identify_owner(struct scope *scope)
     scope->place->has_owner = false;
 }
 
-static bool compile_machine_builtin(struct scope *scope, const struct node *node, size_t index, struct result *out)
+static bool compile_machine_builtin(struct scope *scope, const struct node *node, size_t index,
+                                    struct result *out)
 {
     struct operand value = read_builtin(scope, machine_builtins[index].which);
     value.constant = same(node->text, "elapsed") ? -scope->compiler->started : 0;
     *out = integer_result(node, value, machine_builtins[index].is_narrow);
-    struct type *task = same(node->text, "curtask") ? kernel_type(scope->compiler->question->kernel, "struct task_struct") : NULL;
+    struct type *task = same(node->text, "curtask")
+                            ? kernel_type(scope->compiler->question->kernel, "struct task_struct")
+                            : NULL;
     if (task)
-        out->shape.type = types_add(&scope->compiler->question->types, &(struct type){.kind = TYPE_POINTER, .size = WORD, .target = task});
+        out->shape.type = types_add(&scope->compiler->question->types,
+                                    &(struct type){.kind = TYPE_POINTER, .size = WORD, .target = task});
     return true;
 }
 
 bool compile_builtin(struct scope *scope, const struct node *node, struct result *out)
 {
-    const char *name = node->text, *function = scope->watched ? scope->probe->name : scope->kernel ? scope->kernel->name : NULL;
+    const char *name = node->text, *function = scope->watched  ? scope->probe->name
+                                               : scope->kernel ? scope->kernel->name
+                                                               : NULL;
     if (is_one_of(name, "nil NULL ncpus cpid")) {
-        *out = literal_result(node, same(name, "ncpus") ? (uint64_t)sysconf(_SC_NPROCESSORS_CONF) : same(name, "cpid") ? (uint64_t)scope->compiler->child : 0);
-        return !same(name, "cpid") || scope->compiler->child || refuse(scope, node, "cpid needs a command to launch");
+        *out = literal_result(node, same(name, "ncpus")  ? (uint64_t)sysconf(_SC_NPROCESSORS_CONF)
+                                    : same(name, "cpid") ? (uint64_t)scope->compiler->child
+                                                         : 0);
+        return !same(name, "cpid") || scope->compiler->child ||
+               refuse(scope, node, "cpid needs a command to launch");
     }
     if (scope->from_outside)
-        return refuse(scope, node, "%s needs a probe; add --at FUNCTION, or write vars.%s for a global", name, name);
+        return refuse(scope, node, "%s needs a probe; add --at FUNCTION, or write vars.%s for a global", name,
+                      name);
     for (size_t i = 0; i < COUNT_OF(machine_builtins); i++)
         if (same(name, machine_builtins[i].name))
             return compile_machine_builtin(scope, node, i, out);
@@ -133,15 +163,18 @@ bool compile_builtin(struct scope *scope, const struct node *node, struct result
     if (same(name, "ustack") || same(name, "kstack"))
         return compile_stack(scope, node, NULL, out);
     if (same(name, "comm")) {
-        *out = (struct result){.node = node, .shape = {.kind = SHAPE_STRING, .size = 16}, .offset = new_scratch(scope, 16)};
-        emit(scope->code, (struct vm_instruction){.operation = VM_COMMAND, .c = VM_ZERO, .offset = out->offset});
+        *out = (struct result){
+            .node = node, .shape = {.kind = SHAPE_STRING, .size = 16}, .offset = new_scratch(scope, 16)};
+        emit(scope->code,
+             (struct vm_instruction){.operation = VM_COMMAND, .c = VM_ZERO, .offset = out->offset});
         return true;
     }
     if (same(name, "latency")) {
         *out = integer_result(node, in_register(LATENCY_REGISTER, 0), true);
         return scope->at_return || refuse(scope, node, "latency is known only at a return, in a uretprobe");
     }
-    if (same(name, "func") && (!function || (scope->kernel && (scope->kernel->kind < KERNEL_KPROBE || scope->kernel->kind > KERNEL_FEXIT))))
+    if (same(name, "func") && (!function || (scope->kernel && (scope->kernel->kind < KERNEL_KPROBE ||
+                                                               scope->kernel->kind > KERNEL_FEXIT))))
         return refuse(scope, node, "func is known only in a probe on a function");
     *out = text_result(node, same(name, "func") ? function : scope->probe_name, SIZE_MAX);
     return true;
@@ -157,10 +190,13 @@ static const char *literal_text(struct scope *scope, const struct node *call, co
     return NULL;
 }
 
-static bool compile_register(struct scope *scope, const struct node *call, const char *name, struct result *out)
+static bool compile_register(struct scope *scope, const struct node *call, const char *name,
+                             struct result *out)
 {
     const struct arch *arch = arch_native();
-    bool has_registers = scope->place || (scope->kernel && (scope->kernel->kind == KERNEL_KPROBE || scope->kernel->kind == KERNEL_KRETPROBE || scope->kernel->kind >= KERNEL_PROFILE));
+    bool has_registers = scope->place || (scope->kernel && (scope->kernel->kind == KERNEL_KPROBE ||
+                                                            scope->kernel->kind == KERNEL_KRETPROBE ||
+                                                            scope->kernel->kind >= KERNEL_PROFILE));
     if (!has_registers)
         return refuse(scope, call, "this probe has no registers");
     for (unsigned reg = 0; reg < REG_COUNT; reg++) {
@@ -168,10 +204,18 @@ static bool compile_register(struct scope *scope, const struct node *call, const
         if (!same(name, full) && !(full[0] == 'r' && same(name, full + 1)))
             continue;
         /* A site may lie a few instructions into its function. */
-        struct piece piece = {.size = WORD, .term = scope->place && reg != REG_IP && reg != REG_FLAGS ? term_register((uint8_t)reg, 0) : (struct term){.kind = TERM_MACHINE, .reg = (uint8_t)reg}};
+        struct piece piece = {.size = WORD,
+                              .term = scope->place && reg != REG_IP && reg != REG_FLAGS
+                                          ? term_register((uint8_t)reg, 0)
+                                          : (struct term){.kind = TERM_MACHINE, .reg = (uint8_t)reg}};
         if (scope->place && reg == REG_IP && !scope->at_return)
-            piece.term.addend = (int64_t)(scope->watched->callee->function->symbol->address - scope->place->hook->instruction.address);
-        *out = integer_result(call, object_read(scope, &(struct result){.kind = RESULT_OBJECT, .node = call, .location = {&piece, 1}}, 0, WORD), false);
+            piece.term.addend = (int64_t)(scope->watched->callee->function->symbol->address -
+                                          scope->place->hook->instruction.address);
+        *out = integer_result(
+            call,
+            object_read(scope, &(struct result){.kind = RESULT_OBJECT, .node = call, .location = {&piece, 1}},
+                        0, WORD),
+            false);
         return true;
     }
     return refuse(scope, call->a, "there is no register '%s'; use a name such as ax, di, sp, ip or r8", name);
@@ -195,11 +239,17 @@ static bool compile_named_address(struct scope *scope, const struct node *call, 
     const struct module *module = scope->routines->module->module;
     const struct symbol *symbol = module ? image_symbol(module->image, name) : NULL;
     if (!symbol)
-        return refuse(scope, call->a, module ? "the probed file has no symbol '%s'" : "uaddr(\"%s\") works only in a uprobe", name);
+        return refuse(scope, call->a,
+                      module ? "the probed file has no symbol '%s'" : "uaddr(\"%s\") works only in a uprobe",
+                      name);
     set_bias(scope);
     *out = integer_result(call, in_register(VM_BIAS, symbol->address), false);
     struct types *types = &scope->compiler->question->types;
-    struct type *target = types_add(types, &(struct type){.kind = TYPE_SIGNED, .size = symbol->size == 1 || symbol->size == 2 || symbol->size == 4 ? symbol->size : WORD});
+    struct type *target =
+        types_add(types, &(struct type){.kind = TYPE_SIGNED,
+                                        .size = symbol->size == 1 || symbol->size == 2 || symbol->size == 4
+                                                    ? symbol->size
+                                                    : WORD});
     out->shape.type = types_add(types, &(struct type){.kind = TYPE_POINTER, .size = WORD, .target = target});
     return true;
 }
@@ -212,7 +262,8 @@ static bool compile_sizeof(struct scope *scope, const struct node *call, struct 
     const struct node *operand = call->a;
     uint64_t size = WORD;
     if (operand->kind == NODE_TYPE || operand->kind == NODE_CAST) {
-        struct type *type = type_scope_resolve(&scope->compiler->type_scope, operand->kind == NODE_CAST ? operand->b : operand, &error);
+        struct type *type = type_scope_resolve(&scope->compiler->type_scope,
+                                               operand->kind == NODE_CAST ? operand->b : operand, &error);
         if (!type)
             return adopt_error(scope, &error);
         size = type->size;
@@ -223,7 +274,9 @@ static bool compile_sizeof(struct scope *scope, const struct node *call, struct 
         if (!ok)
             return false;
         const struct result *value = out->kind == RESULT_CARRIED ? out->parts : out;
-        size = value->kind == RESULT_OBJECT ? value->type->size : value->text ? strlen(value->text) + 1 : value->shape.size;
+        size = value->kind == RESULT_OBJECT ? value->type->size
+               : value->text                ? strlen(value->text) + 1
+                                            : value->shape.size;
     }
     *out = literal_result(call, size);
     return true;
@@ -237,7 +290,8 @@ static bool compile_symbol(struct scope *scope, const struct node *call, struct 
     out->shape.look = LOOK_KERNEL_SYMBOL;
     if (!same(call->text, "usym"))
         return true;
-    struct result parts[] = {integer_result(call, out->operand, false), integer_result(call, read_builtin(scope, VM_BUILTIN_PID), false)};
+    struct result parts[] = {integer_result(call, out->operand, false),
+                             integer_result(call, read_builtin(scope, VM_BUILTIN_PID), false)};
     *out = tuple_result(scope, call, parts, COUNT_OF(parts));
     out->shape.look = LOOK_USER_SYMBOL;
     scope->compiler->question->names_addresses = true;
@@ -246,12 +300,17 @@ static bool compile_symbol(struct scope *scope, const struct node *call, struct 
 
 static bool refuse_function(struct scope *scope, const struct node *call)
 {
-    static const char *const known[] = {"count", "sum", "min", "max", "avg", "stats", "hist", "lhist", "printf", "print", "time", "strftime", "join",
-        "str", "buf", "strncmp", "strcontains", "len", "delete", "clear", "zero", "has_key", "ustack", "kstack", "usym", "ksym", "reg", "sizeof", "exit", "kaddr", "uaddr"};
+    static const char *const known[] = {
+        "count",       "sum",   "min",    "max",      "avg",  "stats",   "hist",   "lhist",
+        "printf",      "print", "time",   "strftime", "join", "str",     "buf",    "strncmp",
+        "strcontains", "len",   "delete", "clear",    "zero", "has_key", "ustack", "kstack",
+        "usym",        "ksym",  "reg",    "sizeof",   "exit", "kaddr",   "uaddr"};
     const char *name = call->text;
     if (is_one_of(name, "signal override system"))
-        return refuse(scope, call, "%s() is refused by design: glim never alters a target or runs a command", name);
-    if (is_one_of(name, "cat ntop pton macaddr path bswap cgroupid cgroup_path skboutput unwatch strerror offsetof percpu_kaddr socket_cookie tseries errorf"))
+        return refuse(scope, call, "%s() is refused by design: glim never alters a target or runs a command",
+                      name);
+    if (is_one_of(name, "cat ntop pton macaddr path bswap cgroupid cgroup_path skboutput unwatch strerror "
+                        "offsetof percpu_kaddr socket_cookie tseries errorf"))
         return refuse(scope, call, "%s() is not supported", name);
     if (is_aggregation(call))
         return refuse(scope, call, "%s() can only be assigned to a map, as in @name = %s(...)", name, name);
@@ -273,7 +332,8 @@ bool compile_function(struct scope *scope, const struct node *call, struct resul
     if (same(name, "has_key") || (same(name, "len") && call->a && call->a->kind == NODE_MAP && !call->a->a))
         return map_function(scope, call, out);
     if (same(name, "len"))
-        return check_arity(scope, call, 1, 1) && compile_expression(scope, call->a, out) && object_length(scope, out);
+        return check_arity(scope, call, 1, 1) && compile_expression(scope, call->a, out) &&
+               object_length(scope, out);
     if (is_one_of(name, "reg kaddr uaddr"))
         return compile_named_address(scope, call, out);
     if (same(name, "sizeof"))

@@ -1,17 +1,19 @@
 /* What a call keeps, in the kernel, from its entry to its end.
  *
- * At a return the arguments are gone, and what they pointed to may have changed or moved. So each largest expression
- * over arguments is computed at the entry, and its value is stashed with the entry's time. A deep value is captured into
- * a record that is stashed too, in pieces, and sent only if the return asks for it.
+ * At a return the arguments are gone, and what they pointed to may have changed or moved. So each largest
+ * expression over arguments is computed at the entry, and its value is stashed with the entry's time. A deep
+ * value is captured into a record that is stashed too, in pieces, and sent only if the return asks for it.
  *
- * A panic passes no return. To find what it abandons, each goroutine's or thread's calls are linked, latest first. */
+ * A panic passes no return. To find what it abandons, each goroutine's or thread's calls are linked, latest
+ * first. */
 #include "base/match.h"
 #include "plan/question/compiler.h"
 #include "plan/trace.h"
 
 enum {
     LEAST_PIECE = 256,
-    ID_BITS = CARRIER_ID_BITS, /* a link is a frame and a carrier's id; a stash's kind is a piece's number and that id */
+    ID_BITS = CARRIER_ID_BITS, /* a link is a frame and a carrier's id; a stash's kind is a piece's number and
+                                  that id */
     LINK = GO_MAP_REGISTERS_END + 1,
     SIZE,
     DONE,
@@ -37,12 +39,16 @@ struct carrier {
     bool holds, holds_arguments;
 };
 
-struct carrier *carrier_of(struct compiler *compiler, const struct watched *watched, struct routines *routines)
+struct carrier *carrier_of(struct compiler *compiler, const struct watched *watched,
+                           struct routines *routines)
 {
     if (watched->question)
         return watched->question;
     struct carrier *carrier = arena_new(compiler->arena, struct carrier);
-    *carrier = (struct carrier){(uint32_t)compiler->carriers.count + 1, {HOOK_ENTRY, watched->entry.instruction, watched->callee->function, (struct watched *)watched, 0}, .module = routines->module};
+    *carrier = (struct carrier){
+        (uint32_t)compiler->carriers.count + 1,
+        {HOOK_ENTRY, watched->entry.instruction, watched->callee->function, (struct watched *)watched, 0},
+        .module = routines->module};
     vec_push(&compiler->carriers, carrier);
     vec_push(&compiler->question->carriers, watched->callee->probe);
     learn_size(compiler, &compiler->stash_size, STATE_FIXED_SIZE);
@@ -55,7 +61,11 @@ static struct carrier *carrier_for(struct scope *scope)
     return carrier_of(scope->compiler, scope->watched, scope->routines);
 }
 
-enum dependence { ON_NOTHING, ON_ENTRY, ON_RETURN };
+enum dependence {
+    ON_NOTHING,
+    ON_ENTRY,
+    ON_RETURN
+};
 
 static enum dependence dependence_of(const struct scope *scope, const struct node *node)
 {
@@ -89,7 +99,8 @@ static bool convert(struct scope *scope, struct result *value, enum conversion c
 }
 
 /* Compiles the node as the entry will, for its type and the ways in which it can fail, and keeps no code. */
-static bool rehearse(struct scope *scope, const struct node *node, enum conversion conversion, struct result *out, unsigned *failures)
+static bool rehearse(struct scope *scope, const struct node *node, enum conversion conversion,
+                     struct result *out, unsigned *failures)
 {
     struct place place;
     struct scope entry;
@@ -106,7 +117,8 @@ static bool rehearse(struct scope *scope, const struct node *node, enum conversi
 bool carry(struct scope *scope, const struct node *node, struct result *out)
 {
     unsigned failures;
-    *out = (struct result){.kind = RESULT_CARRIED, .node = node, .parts = arena_new(scope->compiler->arena, struct result)};
+    *out = (struct result){
+        .kind = RESULT_CARRIED, .node = node, .parts = arena_new(scope->compiler->arena, struct result)};
     return rehearse(scope, node, AS_CAPTURE, out->parts, &failures);
 }
 
@@ -123,7 +135,8 @@ static struct carried *use_carried(struct scope *scope, const struct node *node,
     for (; *link && ((*link)->node != node || (*link)->conversion != conversion); link = &(*link)->next)
         offset += WORD + (*link)->shape.size;
     if (!*link) {
-        *link = arena_copy(scope->compiler->arena, &(struct carried){.node = node, .conversion = conversion}, sizeof **link);
+        *link = arena_copy(scope->compiler->arena, &(struct carried){.node = node, .conversion = conversion},
+                           sizeof **link);
         scope->compiler->learned = true;
     }
     struct carried *carried = *link;
@@ -135,7 +148,8 @@ static struct carried *use_carried(struct scope *scope, const struct node *node,
     uint8_t status = failures ? get_word(scope, scope->compiler->frame_state + offset).reg : VM_ZERO;
     for (unsigned failure = 1; failure < FAILURE_KINDS; failure++)
         if (failures >> failure & 1)
-            emit_branch(scope->code, VM_JUMP_EQUAL, status, immediate(failure), on_failure(scope, node, (enum failure)failure));
+            emit_branch(scope->code, VM_JUMP_EQUAL, status, immediate(failure),
+                        on_failure(scope, node, (enum failure)failure));
     return carried;
 }
 
@@ -143,7 +157,8 @@ bool carried_flat(struct scope *scope, struct result *value, enum conversion con
 {
     const struct carried *carried = use_carried(scope, value->node, conversion);
     if (carried)
-        *value = load_flat(scope, value->node, &carried->shape, scope->compiler->frame_state + carried->offset + WORD);
+        *value = load_flat(scope, value->node, &carried->shape,
+                           scope->compiler->frame_state + carried->offset + WORD);
     return carried != NULL;
 }
 
@@ -166,7 +181,8 @@ void carry_hold(struct scope *scope, bool arguments)
     carrier_for(scope)->holds_arguments = arguments;
 }
 
-static void compute(struct scope *scope, struct carried *carried, struct record_builder *record, struct variables *variables)
+static void compute(struct scope *scope, struct carried *carried, struct record_builder *record,
+                    struct variables *variables)
 {
     const struct scope before = *scope;
     struct result value;
@@ -184,9 +200,13 @@ static void compute(struct scope *scope, struct carried *carried, struct record_
     *scope = before;
 }
 
-static void emit_stash(struct scope *scope, enum vm_operation operation, uint32_t offset, uint8_t within, struct operand kind, struct label *failed)
+static void emit_stash(struct scope *scope, enum vm_operation operation, uint32_t offset, uint8_t within,
+                       struct operand kind, struct label *failed)
 {
-    emit_to(scope->code, failed, (struct vm_instruction){.operation = operation, .b = within, .c = kind.reg, .offset = offset, .value = kind.constant});
+    emit_to(
+        scope->code, failed,
+        (struct vm_instruction){
+            .operation = operation, .b = within, .c = kind.reg, .offset = offset, .value = kind.constant});
 }
 
 /* Stashes or fetches the first SIZE bytes of the record. */
@@ -220,15 +240,19 @@ static void build_held(struct scope *scope, struct carrier *carrier)
         if (carried->conversion != AS_CAPTURE || !(variables++)->count)
             continue;
         struct label failed = {0};
-        emit(scope->code, (struct vm_instruction){.operation = VM_GET, .a = SIZE, .offset = state + carried->offset});
+        emit(scope->code,
+             (struct vm_instruction){.operation = VM_GET, .a = SIZE, .offset = state + carried->offset});
         emit_branch(scope->code, VM_JUMP_UNEQUAL, SIZE, immediate(0), &failed);
         record_follow(&record, variables - 1, carried->capture);
         place_label(scope->code, &failed);
     }
     vec_free(&pending);
     record_seal(&record);
-    plan_add_action(scope->compiler->plan, (struct action){ACTION_HELD, scope->routines->module, record.size, .arguments = all});
-    emit(scope->code, (struct vm_instruction){.operation = VM_BUILTIN, .a = SIZE, .c = VM_ZERO, .offset = VM_BUILTIN_RECORD_SIZE});
+    plan_add_action(scope->compiler->plan,
+                    (struct action){ACTION_HELD, scope->routines->module, record.size, .arguments = all});
+    emit(scope->code,
+         (struct vm_instruction){
+             .operation = VM_BUILTIN, .a = SIZE, .c = VM_ZERO, .offset = VM_BUILTIN_RECORD_SIZE});
     put_word(scope, state + STATE_HELD_SIZE, in_register(SIZE, 0));
     put_word(scope, state + STATE_HELD_TIME, get_word(scope, offsetof(struct vm_record, time)));
     /* If a piece does not fit, the return finds it missing. */
@@ -237,7 +261,12 @@ static void build_held(struct scope *scope, struct carrier *carrier)
 
 static void emit_top(struct compiler *compiler, enum vm_operation operation, struct label *absent)
 {
-    emit_to(compiler->code, absent, (struct vm_instruction){.operation = operation, .a = LINK, .b = LINK, .offset = compiler->top_mark, .flags = VM_ANY_FRAME});
+    emit_to(compiler->code, absent,
+            (struct vm_instruction){.operation = operation,
+                                    .a = LINK,
+                                    .b = LINK,
+                                    .offset = compiler->top_mark,
+                                    .flags = VM_ANY_FRAME});
 }
 
 void carry_keep(struct scope *scope)
@@ -263,9 +292,11 @@ void carry_keep(struct scope *scope)
         emit_top(compiler, VM_MARK, NULL);
     }
     put_word(scope, state + STATE_TIME, read_builtin(scope, VM_BUILTIN_TIME));
-    emit_stash(scope, VM_STASH, state, VM_ZERO, immediate(carrier->id), on_failure(scope, NULL, FAILED_STASH_FULL));
+    emit_stash(scope, VM_STASH, state, VM_ZERO, immediate(carrier->id),
+               on_failure(scope, NULL, FAILED_STASH_FULL));
     if (carrier->id >> ID_BITS)
-        report(scope, NULL, "the returns of at most %d functions can be asked about at once", (1 << ID_BITS) - 1);
+        report(scope, NULL, "the returns of at most %d functions can be asked about at once",
+               (1 << ID_BITS) - 1);
 }
 
 /* Makes the call before this one the owner's latest. */
@@ -273,7 +304,9 @@ static void unlink_call(struct scope *scope)
 {
     struct label was_first = {0};
     emit_top(scope->compiler, VM_TAKE, NULL);
-    emit(scope->code, (struct vm_instruction){.operation = VM_GET, .a = LINK, .offset = scope->compiler->frame_state + STATE_PREVIOUS});
+    emit(scope->code, (struct vm_instruction){.operation = VM_GET,
+                                              .a = LINK,
+                                              .offset = scope->compiler->frame_state + STATE_PREVIOUS});
     emit_branch(scope->code, VM_JUMP_EQUAL, LINK, immediate(0), &was_first);
     emit_top(scope->compiler, VM_MARK, NULL);
     place_label(scope->code, &was_first);
@@ -288,8 +321,10 @@ void carry_fetch(struct scope *scope, struct label *unseen)
     if (scope->compiler->chains_calls)
         unlink_call(scope);
     if (scope->watched->signature->results_need_context)
-        emit(scope->code, (struct vm_instruction){.operation = VM_GET, .a = VM_SAVED, .offset = state + STATE_CONTEXT});
-    /* After a gap, what was stashed may be that of an earlier call in this frame. An unwinding has no group. */
+        emit(scope->code,
+             (struct vm_instruction){.operation = VM_GET, .a = VM_SAVED, .offset = state + STATE_CONTEXT});
+    /* After a gap, what was stashed may be that of an earlier call in this frame. An unwinding has no group.
+     */
     emit_branch(scope->code, VM_JUMP_EQUAL, VM_SINCE, immediate(0), scope->end);
     emit_branch(scope->code, VM_JUMP_BELOW, then.reg, in_register(VM_SINCE, 0), scope->end);
 }
@@ -321,8 +356,9 @@ void carry_finish(struct scope *scope)
     take_held(scope, false);
 }
 
-static void end_abandoned(struct compiler *compiler, struct place *place, struct carrier *carrier, void (*ended)(void *context, struct scope *scope),
-                          void *context, struct label *next)
+static void end_abandoned(struct compiler *compiler, struct place *place, struct carrier *carrier,
+                          void (*ended)(void *context, struct scope *scope), void *context,
+                          struct label *next)
 {
     struct label other = {0};
     struct hook hook = *place->hook;
@@ -341,7 +377,8 @@ static void end_abandoned(struct compiler *compiler, struct place *place, struct
     place_label(compiler->code, &other);
 }
 
-void carry_unwind(struct compiler *compiler, struct place *place, void (*ended)(void *context, struct scope *scope), void *context)
+void carry_unwind(struct compiler *compiler, struct place *place,
+                  void (*ended)(void *context, struct scope *scope), void *context)
 {
     struct code *code = compiler->code;
     struct label next = {0}, abandoned = {0};
@@ -350,7 +387,8 @@ void carry_unwind(struct compiler *compiler, struct place *place, void (*ended)(
     place_label(code, &next);
     emit_top(compiler, VM_TAKE, &place->skip);
     emit_calculation(code, VM_SHIFT_RIGHT_SIGNED, VM_FRAME, LINK, immediate(ID_BITS));
-    emit(code, (struct vm_instruction){.operation = VM_LESS, .a = DONE, .b = VM_FRAME, .c = SURVIVOR, .flags = VM_SIGNED});
+    emit(code, (struct vm_instruction){
+                   .operation = VM_LESS, .a = DONE, .b = VM_FRAME, .c = SURVIVOR, .flags = VM_SIGNED});
     emit_branch(code, VM_JUMP_UNEQUAL, DONE, immediate(0), &abandoned);
     emit_top(compiler, VM_MARK, NULL);
     emit_jump(code, &place->skip);

@@ -20,7 +20,8 @@ static struct type *find_kernel_type(void *context, const char *name)
     return kernel_type(context, name);
 }
 
-void compiler_init(struct compiler *compiler, struct plan *plan, struct question *question, const struct script *script)
+void compiler_init(struct compiler *compiler, struct plan *plan, struct question *question,
+                   const struct script *script)
 {
     struct timespec now;
     clock_gettime(CLOCK_BOOTTIME, &now);
@@ -29,8 +30,10 @@ void compiler_init(struct compiler *compiler, struct plan *plan, struct question
         .question = question,
         .code = &plan->code,
         .arena = &plan->arena,
-        .type_scope = {&question->types, script ? script->structs : NULL, find_kernel_type, question->kernel, {0}},
-        .string_size = script && script->string_size ? (uint32_t)MIN(script->string_size, 4096) : DEFAULT_STRING_SIZE,
+        .type_scope =
+            {&question->types, script ? script->structs : NULL, find_kernel_type, question->kernel, {0}},
+        .string_size =
+            script && script->string_size ? (uint32_t)MIN(script->string_size, 4096) : DEFAULT_STRING_SIZE,
         .started = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec,
         .scratch_start = plan->machine_limits.record,
         .top_mark = ++plan->mark_kinds,
@@ -83,9 +86,12 @@ static void write_stubs(struct compiler *compiler)
         struct stub *stub = *each;
         place_label(code, &stub->label);
         if (stub->counter) {
-            emit_to(code, stub->then, (struct vm_instruction){.operation = VM_COUNT, .c = VM_ZERO, .offset = stub->counter});
+            emit_to(code, stub->then,
+                    (struct vm_instruction){.operation = VM_COUNT, .c = VM_ZERO, .offset = stub->counter});
         } else {
-            emit(code, (struct vm_instruction){.operation = VM_PUT, .c = VM_ZERO, .offset = stub->status, .value = stub->failure});
+            emit(code,
+                 (struct vm_instruction){
+                     .operation = VM_PUT, .c = VM_ZERO, .offset = stub->status, .value = stub->failure});
             emit_jump(code, stub->then);
         }
     }
@@ -95,10 +101,14 @@ static bool check_sizes(struct compiler *compiler, struct error *error)
 {
     struct vm_limits *limits = &compiler->plan->machine_limits;
     if (compiler->code->count > CODE_LIMIT)
-        return fail(error, "the script compiles to more than %d instructions; unroll less, or name fewer probes", CODE_LIMIT);
+        return fail(error,
+                    "the script compiles to more than %d instructions; unroll less, or name fewer probes",
+                    CODE_LIMIT);
     if (MAX(compiler->key_size, MAX(compiler->value_size, compiler->stash_size)) > limits->read / 2 ||
         (uint64_t)compiler->passing_size + compiler->fixed_used > SCRATCH_LIMIT)
-        return fail(error, "the script's keys, values or strings take too much memory; use fewer, or lower --max-string");
+        return fail(
+            error,
+            "the script's keys, values or strings take too much memory; use fewer, or lower --max-string");
     return true;
 }
 
@@ -115,7 +125,8 @@ static void start_pass(struct compiler *compiler, size_t code_start, struct rout
     struct plan *plan = compiler->plan;
     compiler->learned = compiler->failed = false;
     plan->code.count = code_start;
-    plan->actions.count = plan->kernel_sites.count = compiler->question->timed.count = compiler->stubs.count = 0;
+    plan->actions.count = plan->kernel_sites.count = compiler->question->timed.count = compiler->stubs.count =
+        0;
     for (size_t i = 0; i < plan->modules.count; i++) {
         routines_free(&routines[i]);
         routines[i] = (struct routines){.plan = plan, .module = plan->modules.items[i]};
@@ -124,7 +135,8 @@ static void start_pass(struct compiler *compiler, size_t code_start, struct rout
     lay_out_scratch(compiler);
 }
 
-bool compiler_run(struct compiler *compiler, void (*write)(void *context, struct routines *routines), void *context, struct error *error)
+bool compiler_run(struct compiler *compiler, void (*write)(void *context, struct routines *routines),
+                  void *context, struct error *error)
 {
     struct plan *plan = compiler->plan;
     struct routines *routines = allocate_zeroed(plan->modules.count, sizeof *routines);
@@ -135,7 +147,8 @@ bool compiler_run(struct compiler *compiler, void (*write)(void *context, struct
         write(context, routines);
         if (!compiler->learned && compiler->failed && !compiler->guesses)
             learn_flag(compiler, &compiler->guesses);
-        ok = check_sizes(compiler, error) && (pass < PASS_LIMIT || fail(error, "the types in the script depend on each other too deeply"));
+        ok = check_sizes(compiler, error) &&
+             (pass < PASS_LIMIT || fail(error, "the types in the script depend on each other too deeply"));
     }
     if (ok && compiler->failed)
         *error = compiler->error;
@@ -155,9 +168,14 @@ bool compiler_run(struct compiler *compiler, void (*write)(void *context, struct
     return ok;
 }
 
-void scope_init(struct scope *scope, struct compiler *compiler, struct routines *routines, struct place *place)
+void scope_init(struct scope *scope, struct compiler *compiler, struct routines *routines,
+                struct place *place)
 {
-    *scope = (struct scope){.compiler = compiler, .code = compiler->code, .routines = routines, .place = place, .next_register = FIRST_REGISTER};
+    *scope = (struct scope){.compiler = compiler,
+                            .code = compiler->code,
+                            .routines = routines,
+                            .place = place,
+                            .next_register = FIRST_REGISTER};
     scope->recovery = scope->end = new_label(scope);
     if (!place || !place->hook->watched)
         return;
@@ -222,14 +240,18 @@ static uint32_t counter_for(struct compiler *compiler, const struct node *node, 
         return counter;
     counter = compiler->plan->counter_count++;
     table_put(&compiler->counters, key, (void *)(uintptr_t)counter);
-    vec_push(&compiler->question->mishaps, (struct mishap){node ? span_position(compiler->arena, node->span) : NULL, descriptions[failure], counter});
+    vec_push(&compiler->question->mishaps,
+             (struct mishap){node ? span_position(compiler->arena, node->span) : NULL, descriptions[failure],
+                             counter});
     return counter;
 }
 
 struct label *on_failure(struct scope *scope, const struct node *node, enum failure failure)
 {
     struct stub *stub = arena_new(scope->compiler->arena, struct stub);
-    *stub = (struct stub){.then = scope->recovery, .failure = failure, .status = scope->quiet_status,
+    *stub = (struct stub){.then = scope->recovery,
+                          .failure = failure,
+                          .status = scope->quiet_status,
                           .counter = scope->quiet_status ? 0 : counter_for(scope->compiler, node, failure)};
     scope->failures |= 1U << failure;
     vec_push(&scope->compiler->stubs, stub);
@@ -242,7 +264,8 @@ void count_hit(struct scope *scope)
     if (!scope->probe->counter)
         scope->probe->counter = scope->compiler->plan->counter_count++;
     emit_branch(scope->code, VM_JUMP_EQUAL, VM_SINCE, immediate(0), scope->end);
-    emit(scope->code, (struct vm_instruction){.operation = VM_COUNT, .c = VM_ZERO, .offset = scope->probe->counter});
+    emit(scope->code,
+         (struct vm_instruction){.operation = VM_COUNT, .c = VM_ZERO, .offset = scope->probe->counter});
 }
 
 bool adopt_error(struct scope *scope, const struct error *error)
@@ -291,14 +314,16 @@ void dry_run_end(struct scope *scope, struct dry_run dry)
 const struct node *find_node(const struct node *first, bool (*test)(const struct node *node))
 {
     for (const struct node *node = first, *found; node; node = node->next)
-        if ((found = test(node) ? node : NULL) || (found = find_node(node->a, test)) || (found = find_node(node->b, test)) || (found = find_node(node->c, test)))
+        if ((found = test(node) ? node : NULL) || (found = find_node(node->a, test)) ||
+            (found = find_node(node->b, test)) || (found = find_node(node->c, test)))
             return found;
     return NULL;
 }
 
 static bool reads_registers(const struct node *node)
 {
-    return (node->kind == NODE_NAME && starts_with(node->text, "arg") && isdigit((uint8_t)node->text[3])) || (node->kind == NODE_CALL && same(node->text, "reg"));
+    return (node->kind == NODE_NAME && starts_with(node->text, "arg") && isdigit((uint8_t)node->text[3])) ||
+           (node->kind == NODE_CALL && same(node->text, "reg"));
 }
 
 static bool reads_stack(const struct node *node)

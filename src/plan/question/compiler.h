@@ -1,9 +1,9 @@
 /* The compiler from trees to bytecode: what its files share.
  *
  * It checks types as it writes code, separately for each place that a clause runs at, since each has its own
- * arguments. Much is known only once everything has been seen: the types of maps, the sizes of strings, what an entry
- * has to keep for its return. So the code is written again and again, until a pass learns nothing new. An error
- * counts only if it is still there in that last pass. */
+ * arguments. Much is known only once everything has been seen: the types of maps, the sizes of strings, what
+ * an entry has to keep for its return. So the code is written again and again, until a pass learns nothing
+ * new. An error counts only if it is still there in that last pass. */
 #pragma once
 
 #include "plan/go_map.h"
@@ -43,8 +43,8 @@ struct compiler {
 
     bool learned, failed; /* in this pass */
     struct error error;
-    struct table counters;  /* by position and failure */
-    struct table memory; /* see remembered */
+    struct table counters; /* by position and failure */
+    struct table memory;   /* see remembered */
     VEC(struct stub *) stubs;
 
     /* Scratch memory: first what a clause needs while it runs, then what has a fixed place. */
@@ -69,8 +69,8 @@ struct scope {
     bool at_return, has_results;
     bool typed_result;
     const void *instance; /* tells this place from the others that the same clause runs at */
-    unsigned effects; /* written so far */
-    bool from_outside; /* peek: globals, but no thread */
+    unsigned effects;     /* written so far */
+    bool from_outside;    /* peek: globals, but no thread */
 
     struct variable_list *variables;
     uint32_t passing_used;
@@ -82,9 +82,10 @@ struct scope {
 };
 
 enum result_kind {
-    RESULT_FLAT,       /* an integer in `operand`, a constant `text`, a tuple of `parts`, or bytes at `offset` */
-    RESULT_OBJECT,     /* a value of `type` at `location`, not yet read */
-    RESULT_CARRIED,    /* an expression over the arguments, met at a return; `parts` is what it gives at the entry */
+    RESULT_FLAT,    /* an integer in `operand`, a constant `text`, a tuple of `parts`, or bytes at `offset` */
+    RESULT_OBJECT,  /* a value of `type` at `location`, not yet read */
+    RESULT_CARRIED, /* an expression over the arguments, met at a return; `parts` is what it gives at the
+                       entry */
     RESULT_USER_STACK,
 };
 
@@ -104,11 +105,15 @@ struct result {
 };
 
 /* compiler.c */
-void compiler_init(struct compiler *compiler, struct plan *plan, struct question *question, const struct script *script);
+void compiler_init(struct compiler *compiler, struct plan *plan, struct question *question,
+                   const struct script *script);
 void compiler_free(struct compiler *compiler);
-/* Calls `write` until the code that it writes is final. It gets fresh routines for each of the plan's modules. */
-bool compiler_run(struct compiler *compiler, void (*write)(void *context, struct routines *routines), void *context, struct error *error);
-void scope_init(struct scope *scope, struct compiler *compiler, struct routines *routines, struct place *place);
+/* Calls `write` until the code that it writes is final. It gets fresh routines for each of the plan's
+ * modules. */
+bool compiler_run(struct compiler *compiler, void (*write)(void *context, struct routines *routines),
+                  void *context, struct error *error);
+void scope_init(struct scope *scope, struct compiler *compiler, struct routines *routines,
+                struct place *place);
 /* Raises *known to `seen`, and notes that this pass has learned something. */
 void learn_size(struct compiler *compiler, uint32_t *known, uint64_t seen);
 void learn_flag(struct compiler *compiler, bool *flag);
@@ -141,9 +146,11 @@ void note_needs(const struct node *first, struct hook_options *options);
 struct result integer_result(const struct node *node, struct operand operand, bool is_signed);
 struct result literal_result(const struct node *node, uint64_t number);
 struct result text_result(const struct node *node, const char *text, size_t length);
-struct result tuple_result(struct scope *scope, const struct node *node, const struct result *parts, size_t count);
+struct result tuple_result(struct scope *scope, const struct node *node, const struct result *parts,
+                           size_t count);
 uint8_t register_with(struct scope *scope, struct operand operand);
-struct operand calculate(struct scope *scope, enum vm_operation operation, struct operand b, struct operand x);
+struct operand calculate(struct scope *scope, enum vm_operation operation, struct operand b,
+                         struct operand x);
 struct operand truncate_to(struct scope *scope, struct operand value, unsigned bits, bool is_signed);
 void put_word(struct scope *scope, uint32_t offset, struct operand value);
 struct operand get_word(struct scope *scope, uint32_t offset);
@@ -153,10 +160,12 @@ void move_bytes(struct scope *scope, uint32_t to, uint32_t from, uint32_t size);
 bool shape_admit(struct compiler *compiler, struct shape *shape, const struct shape *other);
 const char *shape_name(const struct shape *shape);
 void store_flat(struct scope *scope, const struct shape *shape, uint32_t offset, const struct result *value);
-struct result load_flat(struct scope *scope, const struct node *node, const struct shape *shape, uint32_t offset);
+struct result load_flat(struct scope *scope, const struct node *node, const struct shape *shape,
+                        uint32_t offset);
 
 /* objects.c: typed values in the process or the kernel */
-struct result object_at(struct scope *scope, const struct node *node, struct type *type, struct operand address, bool from_source);
+struct result object_at(struct scope *scope, const struct node *node, struct type *type,
+                        struct operand address, bool from_source);
 struct result object_of(const struct node *node, const struct variable *variable);
 bool object_field(struct scope *scope, const struct node *node, struct result *value);
 bool object_index(struct scope *scope, const struct node *node, struct result *value, struct result *index);
@@ -184,7 +193,8 @@ bool go_map_lookup(struct scope *scope, const struct node *node, struct result *
 uint32_t string_offset(struct scope *scope, const struct result *string);
 bool object_to_string(struct scope *scope, struct result *value, uint32_t most);
 /* Goes to `unequal` unless the first `most` bytes are the same. */
-bool compare_strings(struct scope *scope, struct result *a, struct result *b, struct operand most, struct label *unequal);
+bool compare_strings(struct scope *scope, struct result *a, struct result *b, struct operand most,
+                     struct label *unequal);
 struct operand string_length(struct scope *scope, const struct result *string);
 bool compile_string_function(struct scope *scope, const struct node *call, struct result *out);
 
@@ -232,8 +242,8 @@ bool map_aggregate(struct scope *scope, const struct node *node, const struct no
 /* delete, has_key and len. `out` is NULL in a statement. */
 bool map_function(struct scope *scope, const struct node *call, struct result *out);
 /* Counts `amount` under keys that have been compiled but not yet converted. */
-bool map_tally(struct scope *scope, const struct node *node, struct map *map, struct result *keys, size_t count,
-               struct operand bucket, struct operand amount);
+bool map_tally(struct scope *scope, const struct node *node, struct map *map, struct result *keys,
+               size_t count, struct operand bucket, struct operand amount);
 
 /* output.c */
 struct pending_capture {
@@ -275,12 +285,17 @@ enum {
     STATE_FIXED_SIZE = 48,
 };
 
-struct carrier *carrier_of(struct compiler *compiler, const struct watched *watched, struct routines *routines);
+struct carrier *carrier_of(struct compiler *compiler, const struct watched *watched,
+                           struct routines *routines);
 /* Whether a node can be computed at the entry alone, and needs something that is gone by the return. */
 bool belongs_to_entry(const struct scope *scope, const struct node *node);
 bool carry(struct scope *scope, const struct node *node, struct result *out);
 /* What the entry does with a carried value. */
-enum conversion { AS_INTEGER, AS_FLAT, AS_CAPTURE };
+enum conversion {
+    AS_INTEGER,
+    AS_FLAT,
+    AS_CAPTURE
+};
 bool carried_flat(struct scope *scope, struct result *value, enum conversion conversion);
 /* Has the entry capture it. The slot is filled in when the entry's code is written. */
 const struct capture *const *carried_capture(struct scope *scope, const struct result *value);
@@ -288,11 +303,13 @@ const struct capture *const *carried_capture(struct scope *scope, const struct r
 void carry_hold(struct scope *scope, bool arguments);
 /* At an entry: computes and keeps what the return needs. */
 void carry_keep(struct scope *scope);
-/* At an exit: fetches that, or goes to `unseen`. Goes to the scope's end if the probe has been off since the entry. */
+/* At an exit: fetches that, or goes to `unseen`. Goes to the scope's end if the probe has been off since the
+ * entry. */
 void carry_fetch(struct scope *scope, struct label *unseen);
 void carry_send_held(struct scope *scope);
 /* Drops what was not sent. */
 void carry_finish(struct scope *scope);
-/* At an unwinding: fetches each abandoned call in turn, and has `ended`, which may be NULL, write the code for it. */
-void carry_unwind(struct compiler *compiler, struct place *place, void (*ended)(void *context, struct scope *scope), void *context);
-
+/* At an unwinding: fetches each abandoned call in turn, and has `ended`, which may be NULL, write the code
+ * for it. */
+void carry_unwind(struct compiler *compiler, struct place *place,
+                  void (*ended)(void *context, struct scope *scope), void *context);

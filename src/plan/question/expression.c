@@ -26,9 +26,11 @@ bool compile_constant(struct scope *scope, const struct node *node, int64_t *out
     return value.operand.reg == VM_ZERO || refuse(scope, node, "this has to be a constant");
 }
 
-static bool compare_tuples(struct scope *scope, const struct node *node, struct result *a, struct result *b, struct label *unequal);
+static bool compare_tuples(struct scope *scope, const struct node *node, struct result *a, struct result *b,
+                           struct label *unequal);
 
-static bool compare_equal(struct scope *scope, const struct node *node, struct result *a, struct result *b, struct label *unequal)
+static bool compare_equal(struct scope *scope, const struct node *node, struct result *a, struct result *b,
+                          struct label *unequal)
 {
     if (is_text(a) && is_text(b))
         return compare_strings(scope, a, b, immediate(INT32_MAX), unequal);
@@ -41,7 +43,8 @@ static bool compare_equal(struct scope *scope, const struct node *node, struct r
     return true;
 }
 
-static bool compare_tuples(struct scope *scope, const struct node *node, struct result *a, struct result *b, struct label *unequal)
+static bool compare_tuples(struct scope *scope, const struct node *node, struct result *a, struct result *b,
+                           struct label *unequal)
 {
     if (b->kind != RESULT_FLAT || b->shape.kind != SHAPE_TUPLE || a->shape.count != b->shape.count)
         return refuse(scope, node, "a tuple can only be compared with one of the same length");
@@ -51,7 +54,8 @@ static bool compare_tuples(struct scope *scope, const struct node *node, struct 
     return true;
 }
 
-static bool compare_order(struct scope *scope, const struct node *node, struct result *a, struct result *b, bool wanted, struct label *otherwise)
+static bool compare_order(struct scope *scope, const struct node *node, struct result *a, struct result *b,
+                          bool wanted, struct label *otherwise)
 {
     if (!to_integer(scope, a) || !to_integer(scope, b))
         return false;
@@ -64,12 +68,18 @@ static bool compare_order(struct scope *scope, const struct node *node, struct r
         return true;
     }
     uint8_t less = new_register(scope);
-    emit(scope->code, (struct vm_instruction){.operation = VM_LESS, .a = less, .b = left, .c = right.reg, .flags = VM_SIGNED, .value = right.constant});
+    emit(scope->code, (struct vm_instruction){.operation = VM_LESS,
+                                              .a = less,
+                                              .b = left,
+                                              .c = right.reg,
+                                              .flags = VM_SIGNED,
+                                              .value = right.constant});
     emit_branch(scope->code, wants_less ? VM_JUMP_EQUAL : VM_JUMP_UNEQUAL, less, immediate(0), otherwise);
     return true;
 }
 
-static bool compile_comparison(struct scope *scope, const struct node *node, bool wanted, struct label *otherwise)
+static bool compile_comparison(struct scope *scope, const struct node *node, bool wanted,
+                               struct label *otherwise)
 {
     struct result a, b;
     if (!compile_expression(scope, node->a, &a) || !compile_expression(scope, node->b, &b))
@@ -85,14 +95,17 @@ static bool compile_comparison(struct scope *scope, const struct node *node, boo
     return ok;
 }
 
-static bool compile_logical(struct scope *scope, const struct node *node, bool wanted, struct label *otherwise)
+static bool compile_logical(struct scope *scope, const struct node *node, bool wanted,
+                            struct label *otherwise)
 {
     if (node->operation == OP_NOT)
         return compile_condition(scope, node->a, !wanted, otherwise);
     if (wanted == (node->operation == OP_AND))
-        return compile_condition(scope, node->a, wanted, otherwise) && compile_condition(scope, node->b, wanted, otherwise);
+        return compile_condition(scope, node->a, wanted, otherwise) &&
+               compile_condition(scope, node->b, wanted, otherwise);
     struct label decided = {0};
-    bool ok = compile_condition(scope, node->a, !wanted, &decided) && compile_condition(scope, node->b, wanted, otherwise);
+    bool ok = compile_condition(scope, node->a, !wanted, &decided) &&
+              compile_condition(scope, node->b, wanted, otherwise);
     place_label(scope->code, &decided);
     return ok;
 }
@@ -107,11 +120,13 @@ static bool compile_truth(struct scope *scope, const struct node *node, bool wan
     if (is_text(&value) && !(seen->kind == RESULT_OBJECT && seen->type->kind == TYPE_C_STRING)) {
         if (!to_string(scope, &value, 1))
             return false;
-        value = integer_result(node, truncate_to(scope, get_word(scope, string_offset(scope, &value)), 8, false), false);
+        value = integer_result(
+            node, truncate_to(scope, get_word(scope, string_offset(scope, &value)), 8, false), false);
     }
     if (!to_integer(scope, &value))
         return false;
-    emit_branch(scope->code, wanted ? VM_JUMP_EQUAL : VM_JUMP_UNEQUAL, value.operand.reg, immediate(-value.operand.constant), otherwise);
+    emit_branch(scope->code, wanted ? VM_JUMP_EQUAL : VM_JUMP_UNEQUAL, value.operand.reg,
+                immediate(-value.operand.constant), otherwise);
     return true;
 }
 
@@ -138,41 +153,58 @@ static bool compile_as_number(struct scope *scope, const struct node *node, stru
     return ok;
 }
 
-static struct operand divide(struct scope *scope, const struct node *node, struct operand a, struct operand b, bool is_signed)
+static struct operand divide(struct scope *scope, const struct node *node, struct operand a, struct operand b,
+                             bool is_signed)
 {
     bool remainder = node->operation == OP_REMAINDER;
     if (a.reg == VM_ZERO && b.reg == VM_ZERO && (int64_t)a.constant >= 0 && (int64_t)b.constant > 0)
         return immediate(remainder ? a.constant % b.constant : a.constant / b.constant);
     uint8_t left = register_with(scope, a), result = new_register(scope);
     emit_to(scope->code, b.reg == VM_ZERO && b.constant ? NULL : on_failure(scope, node, FAILED_DIVISION),
-            (struct vm_instruction){.operation = remainder ? VM_REMAINDER : VM_DIVIDE, .a = result, .b = left, .c = b.reg,
-                                    .flags = is_signed ? VM_SIGNED : 0, .value = b.constant});
+            (struct vm_instruction){.operation = remainder ? VM_REMAINDER : VM_DIVIDE,
+                                    .a = result,
+                                    .b = left,
+                                    .c = b.reg,
+                                    .flags = is_signed ? VM_SIGNED : 0,
+                                    .value = b.constant});
     return in_register(result, 0);
 }
 
 static uint64_t stride_of(struct scope *scope, const struct result *value)
 {
     const struct type *type = value->shape.type;
-    return type && type->kind == TYPE_POINTER ? MAX(type_target(types_for(scope, value), value->shape.type)->size, 1) : 1;
+    return type && type->kind == TYPE_POINTER
+               ? MAX(type_target(types_for(scope, value), value->shape.type)->size, 1)
+               : 1;
 }
 
 static bool compile_arithmetic(struct scope *scope, const struct node *node, struct result *out)
 {
-    static const enum vm_operation operations[] = {
-        [OP_ADD] = VM_ADD, [OP_SUBTRACT] = VM_SUBTRACT, [OP_MULTIPLY] = VM_MULTIPLY, [OP_BIT_AND] = VM_AND, [OP_BIT_OR] = VM_OR,
-        [OP_BIT_XOR] = VM_XOR, [OP_SHIFT_LEFT] = VM_SHIFT_LEFT, [OP_SHIFT_RIGHT] = VM_SHIFT_RIGHT};
+    static const enum vm_operation operations[] = {[OP_ADD] = VM_ADD,
+                                                   [OP_SUBTRACT] = VM_SUBTRACT,
+                                                   [OP_MULTIPLY] = VM_MULTIPLY,
+                                                   [OP_BIT_AND] = VM_AND,
+                                                   [OP_BIT_OR] = VM_OR,
+                                                   [OP_BIT_XOR] = VM_XOR,
+                                                   [OP_SHIFT_LEFT] = VM_SHIFT_LEFT,
+                                                   [OP_SHIFT_RIGHT] = VM_SHIFT_RIGHT};
     const unsigned first = scope->next_register;
     struct result a, b;
     if (!compile_integer(scope, node->a, &a) || !compile_integer(scope, node->b, &b))
         return false;
     bool shifts = node->operation == OP_SHIFT_LEFT || node->operation == OP_SHIFT_RIGHT;
     bool is_signed = a.shape.is_signed && (shifts || b.shape.is_signed);
-    bool moves_pointer = node->operation <= OP_SUBTRACT && a.shape.type && a.shape.type->kind >= TYPE_ADDRESS && !b.shape.type;
+    bool moves_pointer =
+        node->operation <= OP_SUBTRACT && a.shape.type && a.shape.type->kind >= TYPE_ADDRESS && !b.shape.type;
     if (moves_pointer && stride_of(scope, &a) > 1)
         b.operand = calculate(scope, VM_MULTIPLY, b.operand, immediate(stride_of(scope, &a)));
-    struct operand value = node->operation == OP_DIVIDE || node->operation == OP_REMAINDER
+    struct operand value =
+        node->operation == OP_DIVIDE || node->operation == OP_REMAINDER
             ? divide(scope, node, a.operand, b.operand, is_signed)
-            : calculate(scope, node->operation == OP_SHIFT_RIGHT && is_signed ? VM_SHIFT_RIGHT_SIGNED : operations[node->operation], a.operand, b.operand);
+            : calculate(scope,
+                        node->operation == OP_SHIFT_RIGHT && is_signed ? VM_SHIFT_RIGHT_SIGNED
+                                                                       : operations[node->operation],
+                        a.operand, b.operand);
     /* Only the result's register is still needed, so a long expression takes few. */
     if (value.reg > first + 4 && first < VM_REGISTERS) {
         emit_move(scope->code, (uint8_t)first, in_register(value.reg, 0));
@@ -193,7 +225,9 @@ static bool compile_unary(struct scope *scope, const struct node *node, struct r
     if (!compile_integer(scope, node->a, out))
         return false;
     bool negates = node->operation == OP_NEGATE;
-    *out = integer_result(node, calculate(scope, negates ? VM_MULTIPLY : VM_XOR, out->operand, immediate(UINT64_MAX)), negates || out->shape.is_signed);
+    *out = integer_result(
+        node, calculate(scope, negates ? VM_MULTIPLY : VM_XOR, out->operand, immediate(UINT64_MAX)),
+        negates || out->shape.is_signed);
     return true;
 }
 
@@ -207,7 +241,8 @@ static bool compile_ternary(struct scope *scope, const struct node *node, struct
     bool ok = compile_condition(scope, node->a, true, &otherwise), is_signed = true;
     for (int side = 0; ok && side < 2; side++) {
         ok = compile_expression(scope, side ? node->c : node->b, out) && to_flat(scope, out) &&
-             (shape_admit(scope->compiler, shape, &out->shape) || refuse(scope, node, "one side is %s, and the other %s", shape_name(shape), result_name(out)));
+             (shape_admit(scope->compiler, shape, &out->shape) ||
+              refuse(scope, node, "one side is %s, and the other %s", shape_name(shape), result_name(out)));
         if (ok)
             store_flat(scope, shape, offset, out);
         is_signed = is_signed && ok && out->shape.is_signed;
@@ -240,14 +275,16 @@ static bool compile_cast(struct scope *scope, const struct node *node, struct re
     struct type *type = type_scope_resolve(&scope->compiler->type_scope, node->b, &error);
     if (!type)
         return adopt_error(scope, &error);
-    if (type->kind == TYPE_OPAQUE || type->kind > TYPE_C_STRING || type->kind == TYPE_FLOAT || type->size > WORD)
+    if (type->kind == TYPE_OPAQUE || type->kind > TYPE_C_STRING || type->kind == TYPE_FLOAT ||
+        type->size > WORD)
         return refuse(scope, node->b, "a cast is to an integer or a pointer");
     if (type->kind == TYPE_BOOL)
         return compile_as_number(scope, node->a, out);
     if (!compile_integer(scope, node->a, out))
         return false;
     bool is_signed = type->kind == TYPE_SIGNED || type->is_signed;
-    *out = integer_result(node, truncate_to(scope, out->operand, 8 * (unsigned)type->size, is_signed), is_signed || type->size < WORD);
+    *out = integer_result(node, truncate_to(scope, out->operand, 8 * (unsigned)type->size, is_signed),
+                          is_signed || type->size < WORD);
     out->shape.type = type->kind >= TYPE_ADDRESS ? type : NULL;
     return true;
 }
@@ -274,8 +311,12 @@ static bool compile_access(struct scope *scope, const struct node *node, struct 
     if (!compile_expression(scope, node->a, out))
         return false;
     if (out->kind == RESULT_CARRIED)
-        return refuse(scope, node, "arguments are read at the entry, so an index into one cannot depend on what is known only at the return");
-    return node->kind == NODE_FIELD ? object_field(scope, node, out) : compile_expression(scope, node->b, &index) && object_index(scope, node, out, &index);
+        return refuse(scope, node,
+                      "arguments are read at the entry, so an index into one cannot depend on what is known "
+                      "only at the return");
+    return node->kind == NODE_FIELD
+               ? object_field(scope, node, out)
+               : compile_expression(scope, node->b, &index) && object_index(scope, node, out, &index);
 }
 
 bool compile_expression(struct scope *scope, const struct node *node, struct result *out)
@@ -288,7 +329,8 @@ bool compile_expression(struct scope *scope, const struct node *node, struct res
     case NODE_INTEGER:
     case NODE_STRING:
     case NODE_PARAMETER:
-        *out = node->kind == NODE_INTEGER || node->numeric ? literal_result(node, node->number) : text_result(node, node->text, SIZE_MAX);
+        *out = node->kind == NODE_INTEGER || node->numeric ? literal_result(node, node->number)
+                                                           : text_result(node, node->text, SIZE_MAX);
         return true;
     case NODE_NAME:
         return compile_name(scope, node, out);

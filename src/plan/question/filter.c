@@ -1,13 +1,15 @@
-/* A trace with expressions takes one of three forms. If all is decided at the entry, the call is sent at once, and the
- * entry only leaves word that its return is wanted. If not, everything waits for the return, and the call is sent
- * whole or not at all. For a histogram, the return adds to a map. */
+/* A trace with expressions takes one of three forms. If all is decided at the entry, the call is sent at
+ * once, and the entry only leaves word that its return is wanted. If not, everything waits for the return,
+ * and the call is sent whole or not at all. For a histogram, the return adds to a map. */
 #include "plan/question/filter.h"
 
 #include "base/match.h"
 #include "plan/question/compiler.h"
 #include "plan/trace.h"
 
-enum { LATENCY_BITS = 4 };
+enum {
+    LATENCY_BITS = 4
+};
 
 struct planner {
     struct compiler compiler;
@@ -45,12 +47,16 @@ static void send_at_entry(struct planner *planner, struct scope *scope)
         return trace_handler()->entry(NULL, scope->place);
     if (scope->watched->context_mark) {
         trace_find_context(scope->place);
-        emit(scope->code, (struct vm_instruction){.operation = VM_MARK, .b = VM_SAVED, .offset = scope->watched->context_mark});
+        emit(scope->code, (struct vm_instruction){
+                              .operation = VM_MARK, .b = VM_SAVED, .offset = scope->watched->context_mark});
     }
     struct effect_builder builder;
     effect_begin(&builder, scope, EFFECT_SAMPLE);
     show_all(&builder, planner->filter);
-    effect_end(&builder, (struct action){.kind = planner->filter->samples ? ACTION_EFFECT : ACTION_CALL, .callee = callee}, callee->returns_traced ? VM_OPENS_CALL : 0);
+    effect_end(
+        &builder,
+        (struct action){.kind = planner->filter->samples ? ACTION_EFFECT : ACTION_CALL, .callee = callee},
+        callee->returns_traced ? VM_OPENS_CALL : 0);
 }
 
 static void write_entry(void *context, struct place *place)
@@ -75,7 +81,10 @@ static const struct variable *error_result(const struct watched *watched)
 {
     const struct variables *results = &watched->signature->results;
     if (watched->callee->function->language != language_go())
-        return results->count && results->items->type->kind == TYPE_SIGNED && results->items->type->size <= WORD ? results->items : NULL;
+        return results->count && results->items->type->kind == TYPE_SIGNED &&
+                       results->items->type->size <= WORD
+                   ? results->items
+                   : NULL;
     for (size_t i = results->count; i-- > 0;)
         if (same(results->items[i].type->name, "error"))
             return &results->items[i];
@@ -100,7 +109,8 @@ static void add_to_histogram(struct planner *planner, struct scope *scope)
     const struct node *by = planner->filter->by;
     const struct operand latency = in_register(LATENCY_REGISTER, 0);
     struct operand bucket = logarithmic_bucket(scope, latency, LATENCY_BITS);
-    bucket = calculate(scope, VM_ADD, bucket, calculate(scope, VM_MULTIPLY, failure_of(scope), immediate(LATENCY_ERROR_BUCKET)));
+    bucket = calculate(scope, VM_ADD, bucket,
+                       calculate(scope, VM_MULTIPLY, failure_of(scope), immediate(LATENCY_ERROR_BUCKET)));
     struct result keys[2] = {literal_result(NULL, scope->probe->index)};
     keys[0].shape.look = LOOK_PROBE;
     if (!by || compile_expression(scope, by, &keys[1]))
@@ -115,12 +125,16 @@ static void send_whole(struct planner *planner, struct scope *scope)
     carry_hold(scope, !planner->filter->shown.count);
     carry_send_held(scope);
     effect_begin(&builder, scope, EFFECT_WHOLE_CALL);
-    struct result times[] = {integer_result(NULL, get_word(scope, state + STATE_TIME), false), integer_result(NULL, get_word(scope, state + STATE_HELD_TIME), false),
+    struct result times[] = {integer_result(NULL, get_word(scope, state + STATE_TIME), false),
+                             integer_result(NULL, get_word(scope, state + STATE_HELD_TIME), false),
                              integer_result(NULL, in_register(LATENCY_REGISTER, 0), false)};
     for (size_t i = 0; i < COUNT_OF(times); i++)
         effect_add(&builder, &times[i], false);
     show_all(&builder, planner->filter);
-    builder.effect->ending = scope->has_results ? ACTION_RETURN : hook_is_panic(hook) ? ACTION_PANIC : hook->kind >= HOOK_GO_RECOVERY ? ACTION_UNWIND : ACTION_TAIL_CALL;
+    builder.effect->ending = scope->has_results               ? ACTION_RETURN
+                             : hook_is_panic(hook)            ? ACTION_PANIC
+                             : hook->kind >= HOOK_GO_RECOVERY ? ACTION_UNWIND
+                                                              : ACTION_TAIL_CALL;
     if (scope->has_results)
         builder.effect->results = effect_capture(&builder, &scope->watched->signature->results);
     effect_end(&builder, (struct action){.kind = ACTION_EFFECT, .callee = scope->watched->callee}, 0);
@@ -133,7 +147,8 @@ static void write_ended(void *context, struct scope *scope)
     if (filter->slower)
         emit_branch(scope->code, VM_JUMP_BELOW, LATENCY_REGISTER, immediate(filter->slower), scope->end);
     if (filter->errors)
-        emit_branch(scope->code, VM_JUMP_EQUAL, register_with(scope, failure_of(scope)), immediate(0), scope->end);
+        emit_branch(scope->code, VM_JUMP_EQUAL, register_with(scope, failure_of(scope)), immediate(0),
+                    scope->end);
     if (filter->condition && !planner->decides_at_entry)
         compile_condition(scope, filter->condition, true, scope->end);
     (filter->histogram ? add_to_histogram : send_whole)(planner, scope);
@@ -185,8 +200,8 @@ static void write_sites(void *context, struct routines *routines)
         sites_write(&routines[i], &planner->hooks[i], &handler);
 }
 
-bool plan_filtered_trace(struct plan *plan, struct question *question, const struct function_list *functions, struct hook_options options,
-                         const struct filter *filter, struct error *error)
+bool plan_filtered_trace(struct plan *plan, struct question *question, const struct function_list *functions,
+                         struct hook_options options, const struct filter *filter, struct error *error)
 {
     struct planner planner = {
         .filter = filter,
@@ -198,8 +213,9 @@ bool plan_filtered_trace(struct plan *plan, struct question *question, const str
     if (filter->histogram) {
         planner.histogram = map_create(&planner.compiler, "@latency");
         planner.histogram->assigned = true;
-        planner.histogram->public = (struct script_map){"@latency", planner.histogram->public.id, MAP_LATENCY, .bits = LATENCY_BITS,
-                                                        .by = filter->by ? filter->by->span.source->text : NULL};
+        planner.histogram->public =
+            (struct script_map){"@latency", planner.histogram->public.id, MAP_LATENCY, .bits = LATENCY_BITS,
+                                .by = filter->by ? filter->by->span.source->text : NULL};
     }
     note_needs(filter->condition, &options);
     note_needs(filter->by, &options);
@@ -228,10 +244,13 @@ static void write_outside_sample(void *context, struct routines *routines)
     effect_end(&builder, (struct action){.kind = ACTION_EFFECT}, 0);
     place_label(scope.code, scope.end);
     emit(scope.code, (struct vm_instruction){.operation = VM_HALT});
-    vec_push(&planner->compiler.question->timed, (struct timed_code){planner->pc, code_here(scope.code), .name = "sample, read from outside the process"});
+    vec_push(&planner->compiler.question->timed,
+             (struct timed_code){planner->pc, code_here(scope.code),
+                                 .name = "sample, read from outside the process"});
 }
 
-bool plan_outside_sample(struct plan *plan, struct question *question, const struct filter *filter, uint32_t *pc, struct error *error)
+bool plan_outside_sample(struct plan *plan, struct question *question, const struct filter *filter,
+                         uint32_t *pc, struct error *error)
 {
     struct planner planner = {.filter = filter};
     compiler_init(&planner.compiler, plan, question, NULL);

@@ -22,8 +22,9 @@ static inline bool filter_is_set(const struct filter *filter)
 const struct node *filter_needs_return(const struct filter *filter);
 
 /* `functions` has a list for each of the plan's modules. */
-bool plan_filtered_trace(struct plan *plan, struct question *question, const struct function_list *functions, struct hook_options options,
-                         const struct filter *filter, struct error *error);
-/* Code for the plan's one module that samples what is shown from outside the process. It expects the load bias in
- * REG_IP. Sets *pc. */
-bool plan_outside_sample(struct plan *plan, struct question *question, const struct filter *filter, uint32_t *pc, struct error *error);
+bool plan_filtered_trace(struct plan *plan, struct question *question, const struct function_list *functions,
+                         struct hook_options options, const struct filter *filter, struct error *error);
+/* Code for the plan's one module that samples what is shown from outside the process. It expects the load
+ * bias in REG_IP. Sets *pc. */
+bool plan_outside_sample(struct plan *plan, struct question *question, const struct filter *filter,
+                         uint32_t *pc, struct error *error);

@@ -3,7 +3,9 @@
 
 struct result integer_result(const struct node *node, struct operand operand, bool is_signed)
 {
-    return (struct result){.node = node, .shape = {.kind = SHAPE_INTEGER, .size = WORD, .is_signed = is_signed}, .operand = operand};
+    return (struct result){.node = node,
+                           .shape = {.kind = SHAPE_INTEGER, .size = WORD, .is_signed = is_signed},
+                           .operand = operand};
 }
 
 struct result literal_result(const struct node *node, uint64_t number)
@@ -15,14 +17,20 @@ struct result literal_result(const struct node *node, uint64_t number)
 
 struct result text_result(const struct node *node, const char *text, size_t length)
 {
-    return (struct result){.node = node, .shape = {.kind = SHAPE_STRING, .size = (uint32_t)align_up(strnlen(text, length) + 1, WORD)}, .text = text};
+    return (struct result){
+        .node = node,
+        .shape = {.kind = SHAPE_STRING, .size = (uint32_t)align_up(strnlen(text, length) + 1, WORD)},
+        .text = text};
 }
 
-struct result tuple_result(struct scope *scope, const struct node *node, const struct result *parts, size_t count)
+struct result tuple_result(struct scope *scope, const struct node *node, const struct result *parts,
+                           size_t count)
 {
     struct arena *arena = scope->compiler->arena;
-    struct result tuple = {.node = node, .shape = {.kind = SHAPE_TUPLE, .parts = arena_array(arena, struct shape, count), .count = count},
-                           .parts = arena_copy(arena, parts, count * sizeof *parts)};
+    struct result tuple = {
+        .node = node,
+        .shape = {.kind = SHAPE_TUPLE, .parts = arena_array(arena, struct shape, count), .count = count},
+        .parts = arena_copy(arena, parts, count * sizeof *parts)};
     for (size_t i = 0; i < count; i++) {
         tuple.shape.parts[i] = parts[i].shape;
         tuple.shape.size += parts[i].shape.size;
@@ -56,12 +64,14 @@ struct operand truncate_to(struct scope *scope, struct operand value, unsigned b
         return value;
     if (!is_signed)
         return calculate(scope, VM_AND, value, immediate(low_bits(UINT64_MAX, bits)));
-    return calculate(scope, VM_SHIFT_RIGHT_SIGNED, calculate(scope, VM_SHIFT_LEFT, value, immediate(64 - bits)), immediate(64 - bits));
+    return calculate(scope, VM_SHIFT_RIGHT_SIGNED,
+                     calculate(scope, VM_SHIFT_LEFT, value, immediate(64 - bits)), immediate(64 - bits));
 }
 
 void put_word(struct scope *scope, uint32_t offset, struct operand value)
 {
-    emit(scope->code, (struct vm_instruction){.operation = VM_PUT, .offset = offset, .c = value.reg, .value = value.constant});
+    emit(scope->code, (struct vm_instruction){
+                          .operation = VM_PUT, .offset = offset, .c = value.reg, .value = value.constant});
 }
 
 struct operand get_word(struct scope *scope, uint32_t offset)
@@ -75,12 +85,16 @@ void move_bytes(struct scope *scope, uint32_t to, uint32_t from, uint32_t size)
 {
     const uint32_t most = scope->compiler->plan->machine_limits.read;
     for (uint32_t done = 0; done < size; done += most)
-        emit(scope->code, (struct vm_instruction){.operation = VM_MOVE, .offset = to + done, .size = MIN(size - done, most), .count = from ? from + done : 0});
+        emit(scope->code, (struct vm_instruction){.operation = VM_MOVE,
+                                                  .offset = to + done,
+                                                  .size = MIN(size - done, most),
+                                                  .count = from ? from + done : 0});
 }
 
 const char *shape_name(const struct shape *shape)
 {
-    static const char *const names[] = {"nothing", "an integer", "a string", "a buffer", "a tuple", "a stack"};
+    static const char *const names[] = {"nothing",  "an integer", "a string",
+                                        "a buffer", "a tuple",    "a stack"};
     return shape->look == LOOK_TIME ? "a time" : shape->look != LOOK_PLAIN ? "a symbol" : names[shape->kind];
 }
 
@@ -112,7 +126,8 @@ static void store_text(struct scope *scope, uint32_t offset, const struct result
 {
     size_t length = strlen(value->text);
     for (size_t at = 0; at < value->shape.size; at += WORD)
-        put_word(scope, offset + (uint32_t)at, immediate(at < length ? load_unsigned(value->text + at, MIN(length - at, WORD)) : 0));
+        put_word(scope, offset + (uint32_t)at,
+                 immediate(at < length ? load_unsigned(value->text + at, MIN(length - at, WORD)) : 0));
 }
 
 void store_flat(struct scope *scope, const struct shape *shape, uint32_t offset, const struct result *value)
@@ -130,7 +145,8 @@ void store_flat(struct scope *scope, const struct shape *shape, uint32_t offset,
     move_bytes(scope, offset + value->shape.size, 0, shape->size - value->shape.size);
 }
 
-struct result load_flat(struct scope *scope, const struct node *node, const struct shape *shape, uint32_t offset)
+struct result load_flat(struct scope *scope, const struct node *node, const struct shape *shape,
+                        uint32_t offset)
 {
     struct result result = {.node = node, .shape = *shape, .offset = offset};
     if (shape->kind == SHAPE_INTEGER)

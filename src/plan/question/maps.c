@@ -1,12 +1,18 @@
-/* A script's maps. They all live in one hash table in the kernel, but for those with keys that only user space can
- * compare: each update of one of those is a record. */
+/* A script's maps. They all live in one hash table in the kernel, but for those with keys that only user
+ * space can compare: each update of one of those is a record. */
 #include "base/match.h"
 #include "plan/question/compiler.h"
 
-enum { TALLY_SIZE = 24, MAP_LIMIT = 1024, MOST_LINEAR_BUCKETS = 1000, MOST_BITS = 5 };
+enum {
+    TALLY_SIZE = 24,
+    MAP_LIMIT = 1024,
+    MOST_LINEAR_BUCKETS = 1000,
+    MOST_BITS = 5
+};
 
-static const char *const aggregations[] = {[MAP_COUNT] = "count", [MAP_SUM] = "sum", [MAP_MIN] = "min", [MAP_MAX] = "max", [MAP_AVG] = "avg",
-                                           [MAP_STATS] = "stats", [MAP_HIST] = "hist", [MAP_LHIST] = "lhist"};
+static const char *const aggregations[] = {
+    [MAP_COUNT] = "count", [MAP_SUM] = "sum",     [MAP_MIN] = "min",   [MAP_MAX] = "max",
+    [MAP_AVG] = "avg",     [MAP_STATS] = "stats", [MAP_HIST] = "hist", [MAP_LHIST] = "lhist"};
 
 struct map *map_create(struct compiler *compiler, const char *name)
 {
@@ -26,7 +32,8 @@ struct map *map_named(struct scope *scope, const struct node *node)
         if (same((*map)->public.name, node->text))
             return *map;
     if (!compiler->has_maps || compiler->question->maps.count == MAP_LIMIT) {
-        report(scope, node, compiler->has_maps ? "a script has at most %d maps" : "maps exist only in scripts", MAP_LIMIT);
+        report(scope, node,
+               compiler->has_maps ? "a script has at most %d maps" : "maps exist only in scripts", MAP_LIMIT);
         return NULL;
     }
     struct map *map = map_create(compiler, node->text);
@@ -46,8 +53,10 @@ static void note_feeder(struct scope *scope, struct map *map)
 static bool assign_kind(struct scope *scope, const struct node *node, struct map *map, enum map_kind kind)
 {
     if (map->assigned && map->public.kind != kind)
-        return refuse(scope, node, "%s is assigned both %s%s and %s%s", map->public.name, kind ? aggregations[kind] : "a value", kind ? "()" : "",
-                      map->public.kind ? aggregations[map->public.kind] : "a value", map->public.kind ? "()" : "");
+        return refuse(scope, node, "%s is assigned both %s%s and %s%s", map->public.name,
+                      kind ? aggregations[kind] : "a value", kind ? "()" : "",
+                      map->public.kind ? aggregations[map->public.kind] : "a value",
+                      map->public.kind ? "()" : "");
     map->public.kind = kind;
     learn_flag(scope->compiler, &map->assigned);
     return true;
@@ -61,7 +70,8 @@ static struct result *compile_keys(struct scope *scope, const struct node *first
     for (*count = 0; first; first = first->next)
         if (!compile_expression(scope, first, &keys[(*count)++]))
             return NULL;
-    if (*count == 1 && keys->kind == RESULT_FLAT && keys->shape.kind == SHAPE_TUPLE && keys->shape.look == LOOK_PLAIN) {
+    if (*count == 1 && keys->kind == RESULT_FLAT && keys->shape.kind == SHAPE_TUPLE &&
+        keys->shape.look == LOOK_PLAIN) {
         *count = keys->shape.count;
         return keys->parts;
     }
@@ -69,10 +79,14 @@ static struct result *compile_keys(struct scope *scope, const struct node *first
 }
 
 /* Keys are computed first and copied afterwards, since one may use this very map. */
-static bool put_key(struct scope *scope, const struct node *node, struct map *map, struct result *keys, size_t count)
+static bool put_key(struct scope *scope, const struct node *node, struct map *map, struct result *keys,
+                    size_t count)
 {
     if (map->in_user_space)
-        return refuse(scope, node, "%s has a stack or a deep value as its key, so it can only be added to, printed and cleared", map->public.name);
+        return refuse(
+            scope, node,
+            "%s has a stack or a deep value as its key, so it can only be added to, printed and cleared",
+            map->public.name);
     for (size_t i = 0; i < count; i++)
         if (!to_flat(scope, &keys[i]))
             return false;
@@ -92,12 +106,20 @@ static struct map *address(struct scope *scope, const struct node *node, const s
     return compiled && put_key(scope, node, map, compiled, count) ? map : NULL;
 }
 
-static struct vm_instruction on_map(const struct map *map, enum vm_operation operation, uint32_t bytes, uint32_t size)
+static struct vm_instruction on_map(const struct map *map, enum vm_operation operation, uint32_t bytes,
+                                    uint32_t size)
 {
-    return (struct vm_instruction){.operation = operation, .b = VM_ZERO, .c = VM_ZERO, .offset = map->buffer, .size = size, .tag = map->public.id, .count = bytes};
+    return (struct vm_instruction){.operation = operation,
+                                   .b = VM_ZERO,
+                                   .c = VM_ZERO,
+                                   .offset = map->buffer,
+                                   .size = size,
+                                   .tag = map->public.id,
+                                   .count = bytes};
 }
 
-static struct vm_instruction on_length(struct scope *scope, const struct map *map, enum vm_operation operation, uint32_t bytes, uint32_t size)
+static struct vm_instruction on_length(struct scope *scope, const struct map *map,
+                                       enum vm_operation operation, uint32_t bytes, uint32_t size)
 {
     struct vm_instruction instruction = on_map(map, operation, bytes, size);
     instruction.offset = scope->compiler->empty_key;
@@ -121,17 +143,22 @@ static void keep_length(struct scope *scope, const struct map *map, bool adding)
     place_label(scope->code, &done);
 }
 
-static void tally(struct scope *scope, const struct node *node, struct map *map, struct operand bucket, struct operand amount)
+static void tally(struct scope *scope, const struct node *node, struct map *map, struct operand bucket,
+                  struct operand amount)
 {
     keep_length(scope, map, true);
     struct vm_instruction instruction = on_map(map, VM_MAP_TALLY, scope->compiler->zeros, 0);
     instruction.b = register_with(scope, bucket);
     instruction.c = register_with(scope, amount);
-    instruction.flags = map->public.kind == MAP_MIN || map->public.kind == MAP_MAX || map->public.kind == MAP_LATENCY ? VM_KEEPS_LARGEST : 0;
+    instruction.flags =
+        map->public.kind == MAP_MIN || map->public.kind == MAP_MAX || map->public.kind == MAP_LATENCY
+            ? VM_KEEPS_LARGEST
+            : 0;
     emit_to(scope->code, on_failure(scope, node, FAILED_MAP_FULL), instruction);
 }
 
-bool map_tally(struct scope *scope, const struct node *node, struct map *map, struct result *keys, size_t count, struct operand bucket, struct operand amount)
+bool map_tally(struct scope *scope, const struct node *node, struct map *map, struct result *keys,
+               size_t count, struct operand bucket, struct operand amount)
 {
     note_feeder(scope, map);
     for (size_t i = 0; i < count; i++)
@@ -154,19 +181,22 @@ bool map_tally(struct scope *scope, const struct node *node, struct map *map, st
     return ok;
 }
 
-static bool tally_under_keys(struct scope *scope, const struct node *node, struct map *map, struct operand bucket, struct operand amount)
+static bool tally_under_keys(struct scope *scope, const struct node *node, struct map *map,
+                             struct operand bucket, struct operand amount)
 {
     size_t count;
     struct result *keys = compile_keys(scope, node->a, &count);
     return keys && map_tally(scope, node, map, keys, count, bucket, amount);
 }
 
-static bool admit_value(struct scope *scope, const struct node *node, struct map *map, const struct result *value)
+static bool admit_value(struct scope *scope, const struct node *node, struct map *map,
+                        const struct result *value)
 {
     if (!assign_kind(scope, node, map, MAP_VALUE))
         return false;
     if (!shape_admit(scope->compiler, &map->value, &value->shape))
-        return refuse(scope, node, "%s holds %s, and this is %s", map->public.name, shape_name(&map->value), result_name(value));
+        return refuse(scope, node, "%s holds %s, and this is %s", map->public.name, shape_name(&map->value),
+                      result_name(value));
     learn_size(scope->compiler, &scope->compiler->value_size, map->value.size);
     map->public.is_signed = map->value.is_signed;
     return true;
@@ -176,7 +206,8 @@ bool map_add(struct scope *scope, const struct node *node, struct operand amount
 {
     struct map *map = map_named(scope, node);
     struct result number = integer_result(node, amount, is_signed);
-    return map && admit_value(scope, node, map, &number) && tally_under_keys(scope, node, map, immediate(0), amount);
+    return map && admit_value(scope, node, map, &number) &&
+           tally_under_keys(scope, node, map, immediate(0), amount);
 }
 
 bool map_store(struct scope *scope, const struct node *node, struct result *value)
@@ -197,13 +228,20 @@ bool map_store(struct scope *scope, const struct node *node, struct result *valu
 static struct operand read_aggregate(struct scope *scope, const struct map *map, uint32_t bytes)
 {
     enum map_kind kind = map->public.kind;
-    struct operand count = get_word(scope, bytes + WORD), value = kind == MAP_COUNT ? count : get_word(scope, bytes + (kind == MAP_MIN || kind == MAP_MAX ? 2 * WORD : 0));
+    struct operand count = get_word(scope, bytes + WORD),
+                   value = kind == MAP_COUNT
+                               ? count
+                               : get_word(scope, bytes + (kind == MAP_MIN || kind == MAP_MAX ? 2 * WORD : 0));
     struct label empty = {0};
     emit_branch(scope->code, VM_JUMP_EQUAL, count.reg, immediate(0), &empty);
     if (kind == MAP_MIN || kind == MAP_MAX)
         emit_calculation(scope->code, VM_XOR, value.reg, value.reg, immediate(extreme_mask(&map->public)));
     else if (kind == MAP_AVG)
-        emit(scope->code, (struct vm_instruction){.operation = VM_DIVIDE, .a = value.reg, .b = value.reg, .c = count.reg, .flags = map->public.is_signed ? VM_SIGNED : 0});
+        emit(scope->code, (struct vm_instruction){.operation = VM_DIVIDE,
+                                                  .a = value.reg,
+                                                  .b = value.reg,
+                                                  .c = count.reg,
+                                                  .flags = map->public.is_signed ? VM_SIGNED : 0});
     place_label(scope->code, &empty);
     return value;
 }
@@ -211,21 +249,25 @@ static struct operand read_aggregate(struct scope *scope, const struct map *map,
 bool map_load(struct scope *scope, const struct node *node, struct result *out)
 {
     struct map *map = map_named(scope, node);
-    /* Until a map's type is known, what uses it waits for a later pass. Only one that feeds on itself is guessed at. */
+    /* Until a map's type is known, what uses it waits for a later pass. Only one that feeds on itself is
+     * guessed at. */
     if (map && !map->assigned && !scope->compiler->guesses)
         return refuse(scope, node, "the type of %s is not known", node->text);
     if (!map || !address(scope, node, node->a))
         return false;
     if (map->public.kind > MAP_AVG)
-        return refuse(scope, node, "%s holds %s(), which can only be printed", node->text, aggregations[map->public.kind]);
-    uint32_t size = map->public.kind == MAP_VALUE ? map->value.size : TALLY_SIZE, bytes = new_scratch(scope, size);
+        return refuse(scope, node, "%s holds %s(), which can only be printed", node->text,
+                      aggregations[map->public.kind]);
+    uint32_t size = map->public.kind == MAP_VALUE ? map->value.size : TALLY_SIZE,
+             bytes = new_scratch(scope, size);
     emit(scope->code, on_map(map, VM_MAP_LOAD, bytes, size));
     if (!map->assigned)
         *out = integer_result(node, immediate(0), true);
     else if (map->public.kind == MAP_VALUE)
         *out = load_flat(scope, node, &map->value, bytes);
     else
-        *out = integer_result(node, read_aggregate(scope, map, bytes), map->public.is_signed || map->public.kind == MAP_COUNT);
+        *out = integer_result(node, read_aggregate(scope, map, bytes),
+                              map->public.is_signed || map->public.kind == MAP_COUNT);
     /* A pointer's type belongs to one file, and means nothing in another's probes. */
     if (out->shape.from_source && !scope->watched)
         *out = integer_result(node, out->operand, out->shape.is_signed);
@@ -245,21 +287,32 @@ bool is_aggregation(const struct node *node)
     return aggregation_of(node) != MAP_VALUE;
 }
 
-static bool linear_bucket(struct scope *scope, const struct node *call, struct script_map *map, struct operand value, struct operand *bucket)
+static bool linear_bucket(struct scope *scope, const struct node *call, struct script_map *map,
+                          struct operand value, struct operand *bucket)
 {
     const struct node *first = call->a->next;
     int64_t low, high, step, span;
-    if (!compile_constant(scope, first, &low) || !compile_constant(scope, first->next, &high) || !compile_constant(scope, first->next->next, &step))
+    if (!compile_constant(scope, first, &low) || !compile_constant(scope, first->next, &high) ||
+        !compile_constant(scope, first->next->next, &step))
         return false;
-    if (step < 1 || __builtin_sub_overflow(high, low, &span) || span < step || span / step > MOST_LINEAR_BUCKETS)
-        return refuse(scope, call, "lhist(value, min, max, step) needs from 1 to %d steps between min and max", MOST_LINEAR_BUCKETS);
+    if (step < 1 || __builtin_sub_overflow(high, low, &span) || span < step ||
+        span / step > MOST_LINEAR_BUCKETS)
+        return refuse(scope, call,
+                      "lhist(value, min, max, step) needs from 1 to %d steps between min and max",
+                      MOST_LINEAR_BUCKETS);
     if (map->step && (map->low != low || map->high != high || map->step != step))
         return refuse(scope, call, "%s already has other bounds", map->name);
-    *map = (struct script_map){map->name, map->id, map->kind, map->is_signed, .low = low, .high = high, .step = step};
+    *map = (struct script_map){map->name,  map->id,      map->kind,   map->is_signed,
+                               .low = low, .high = high, .step = step};
     struct label done = {0};
     uint8_t number = register_with(scope, value), index = new_register(scope), below = new_register(scope);
     emit_move(scope->code, index, immediate(0));
-    emit(scope->code, (struct vm_instruction){.operation = VM_LESS, .a = below, .b = number, .c = VM_ZERO, .flags = VM_SIGNED, .value = (uint64_t)low});
+    emit(scope->code, (struct vm_instruction){.operation = VM_LESS,
+                                              .a = below,
+                                              .b = number,
+                                              .c = VM_ZERO,
+                                              .flags = VM_SIGNED,
+                                              .value = (uint64_t)low});
     emit_branch(scope->code, VM_JUMP_UNEQUAL, below, immediate(0), &done);
     emit_move(scope->code, index, in_register(number, -(uint64_t)low));
     emit_calculation(scope->code, VM_DIVIDE, index, index, immediate((uint64_t)step));
@@ -274,7 +327,9 @@ static bool linear_bucket(struct scope *scope, const struct node *call, struct s
 struct operand logarithmic_bucket(struct scope *scope, struct operand value, uint32_t bits)
 {
     uint8_t index = new_register(scope);
-    emit(scope->code, (struct vm_instruction){.operation = VM_BUCKET, .a = index, .c = value.reg, .size = bits, .value = value.constant});
+    emit(scope->code,
+         (struct vm_instruction){
+             .operation = VM_BUCKET, .a = index, .c = value.reg, .size = bits, .value = value.constant});
     return in_register(index, 0);
 }
 
@@ -284,7 +339,9 @@ bool map_aggregate(struct scope *scope, const struct node *node, const struct no
     const size_t arity = kind == MAP_COUNT ? 0 : kind == MAP_LHIST ? 4 : 1;
     struct map *map = map_named(scope, node);
     struct result value = literal_result(call, 0);
-    if (!map || !assign_kind(scope, node, map, kind) || !check_arity(scope, call, arity, arity + (kind == MAP_HIST)) || (arity && !compile_integer(scope, call->a, &value)))
+    if (!map || !assign_kind(scope, node, map, kind) ||
+        !check_arity(scope, call, arity, arity + (kind == MAP_HIST)) ||
+        (arity && !compile_integer(scope, call->a, &value)))
         return false;
     if (arity && value.shape.is_signed)
         learn_flag(scope->compiler, &map->public.is_signed);
@@ -319,7 +376,8 @@ bool map_function(struct scope *scope, const struct node *call, struct result *o
         return refuse(scope, call, "%s() needs a map first", call->text);
     struct map *map = map_named(scope, node);
     if (map && (map->public.kind >= MAP_HIST || map->in_user_space))
-        return refuse(scope, call, "%s() does not work on a histogram, or with stacks as keys; clear() does", call->text);
+        return refuse(scope, call, "%s() does not work on a histogram, or with stacks as keys; clear() does",
+                      call->text);
     if (map && same(call->text, "len"))
         return compile_length(scope, call, map, out);
     if (!map || !address(scope, node, node->a ? node->a : node->next))
@@ -328,7 +386,11 @@ bool map_function(struct scope *scope, const struct node *call, struct result *o
         keep_length(scope, map, false);
         emit(scope->code, on_map(map, VM_MAP_DELETE, 0, 0));
         /* The older spelling deletes several entries. */
-        return !node->a || !node->next || map_function(scope, &(struct node){.kind = NODE_CALL, .span = call->span, .text = call->text, .a = node->next}, NULL);
+        return !node->a || !node->next ||
+               map_function(
+                   scope,
+                   &(struct node){.kind = NODE_CALL, .span = call->span, .text = call->text, .a = node->next},
+                   NULL);
     }
     struct label absent = {0};
     uint8_t present = new_register(scope);

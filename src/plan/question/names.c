@@ -36,22 +36,28 @@ bool names_argument(const struct scope *scope, const struct node *node)
 {
     if (node->kind == NODE_FIELD)
         return is_name(node->a, "args") || (is_name(node->a, "vars") && argument_named(scope, node->text));
-    return node->kind == NODE_NAME && (numbered(node->text, "arg") >= 0 || numbered(node->text, "sarg") >= 0 ||
-                                       (!is_builtin(node->text) && argument_named(scope, node->text)));
+    return node->kind == NODE_NAME &&
+           (numbered(node->text, "arg") >= 0 || numbered(node->text, "sarg") >= 0 ||
+            (!is_builtin(node->text) && argument_named(scope, node->text)));
 }
 
 void set_bias(struct scope *scope)
 {
     if (scope->place && scope->place->hook->kind == HOOK_FAST_RETURN)
-        emit(scope->code, (struct vm_instruction){.operation = VM_GET, .a = VM_BIAS, .offset = scope->compiler->frame_state + STATE_BIAS});
+        emit(scope->code, (struct vm_instruction){.operation = VM_GET,
+                                                  .a = VM_BIAS,
+                                                  .offset = scope->compiler->frame_state + STATE_BIAS});
     else
-        emit_move(scope->code, VM_BIAS, in_register(REG_IP, scope->place ? -scope->place->hook->instruction.address : 0));
+        emit_move(scope->code, VM_BIAS,
+                  in_register(REG_IP, scope->place ? -scope->place->hook->instruction.address : 0));
 }
 
-static bool use_variable(struct scope *scope, const struct node *node, const struct variable *variable, struct result *out)
+static bool use_variable(struct scope *scope, const struct node *node, const struct variable *variable,
+                         struct result *out)
 {
     for (size_t i = 0; i < variable->location.count; i++)
-        if (variable->location.pieces[i].term.kind != TERM_REGISTER && variable->location.pieces[i].term.kind != TERM_CFA) {
+        if (variable->location.pieces[i].term.kind != TERM_REGISTER &&
+            variable->location.pieces[i].term.kind != TERM_CFA) {
             set_bias(scope);
             break;
         }
@@ -59,13 +65,18 @@ static bool use_variable(struct scope *scope, const struct node *node, const str
     return true;
 }
 
-static struct result machine_word(struct scope *scope, const struct node *node, struct type *type, uint8_t reg)
+static struct result machine_word(struct scope *scope, const struct node *node, struct type *type,
+                                  uint8_t reg)
 {
     struct piece piece = {.size = MIN(type->size, WORD), .term = {.kind = TERM_MACHINE, .reg = reg}};
-    return (struct result){.kind = RESULT_OBJECT, .node = node, .type = type, .location = {arena_copy(scope->compiler->arena, &piece, sizeof piece), 1}};
+    return (struct result){.kind = RESULT_OBJECT,
+                           .node = node,
+                           .type = type,
+                           .location = {arena_copy(scope->compiler->arena, &piece, sizeof piece), 1}};
 }
 
-static bool term_as_word(struct scope *scope, const struct node *node, struct term term, bool in_memory, struct result *out)
+static bool term_as_word(struct scope *scope, const struct node *node, struct term term, bool in_memory,
+                         struct result *out)
 {
     struct piece piece = {.size = WORD, .term = term, .in_memory = in_memory};
     struct result object = {.kind = RESULT_OBJECT, .node = node, .location = {&piece, 1}};
@@ -74,31 +85,44 @@ static bool term_as_word(struct scope *scope, const struct node *node, struct te
 }
 
 /* By the convention of the function's own language, whatever its signature. */
-static bool compile_numbered_argument(struct scope *scope, const struct node *node, int number, bool on_stack, struct result *out)
+static bool compile_numbered_argument(struct scope *scope, const struct node *node, int number, bool on_stack,
+                                      struct result *out)
 {
     const struct arch *arch = arch_native();
     enum kernel_probe kind = scope->kernel ? scope->kernel->kind : KERNEL_PROFILE;
-    if (!scope->watched && kind != KERNEL_KPROBE && kind != KERNEL_FENTRY && kind != KERNEL_FEXIT && kind != KERNEL_RAW_TRACEPOINT)
-        return refuse(scope, node, "%s is known only at the entry of a function or a raw tracepoint%s", node->text, kind == KERNEL_TRACEPOINT ? "; use args.NAME" : "");
+    if (!scope->watched && kind != KERNEL_KPROBE && kind != KERNEL_FENTRY && kind != KERNEL_FEXIT &&
+        kind != KERNEL_RAW_TRACEPOINT)
+        return refuse(scope, node, "%s is known only at the entry of a function or a raw tracepoint%s",
+                      node->text, kind == KERNEL_TRACEPOINT ? "; use args.NAME" : "");
     bool is_go = scope->watched && scope->watched->callee->function->language == language_go();
     const struct register_list *registers = is_go ? &arch->go.arguments : &arch->c.arguments;
     on_stack |= is_go && !module_of(scope)->go->register_abi;
     if (!on_stack && (size_t)number >= registers->count)
-        return refuse(scope, node, "only %zu arguments are passed in registers; use args.NAME or sarg0", registers->count);
+        return refuse(scope, node, "only %zu arguments are passed in registers; use args.NAME or sarg0",
+                      registers->count);
     if (scope->watched)
-        return term_as_word(scope, node, on_stack ? term_cfa((int64_t)number * WORD) : term_register(registers->items[number], 0), on_stack, out);
+        return term_as_word(scope, node,
+                            on_stack ? term_cfa((int64_t)number * WORD)
+                                     : term_register(registers->items[number], 0),
+                            on_stack, out);
     if (on_stack && kind != KERNEL_KPROBE)
         return refuse(scope, node, "%s needs a kprobe or a uprobe", node->text);
-    return term_as_word(scope, node, (struct term){.kind = TERM_MACHINE, .reg = on_stack ? REG_SP : registers->items[number], .addend = on_stack ? WORD * (number + 1) : 0}, on_stack, out);
+    return term_as_word(scope, node,
+                        (struct term){.kind = TERM_MACHINE,
+                                      .reg = on_stack ? REG_SP : registers->items[number],
+                                      .addend = on_stack ? WORD * (number + 1) : 0},
+                        on_stack, out);
 }
 
-static bool compile_result(struct scope *scope, const struct node *node, const char *index_text, struct result *out)
+static bool compile_result(struct scope *scope, const struct node *node, const char *index_text,
+                           struct result *out)
 {
     const uint8_t first = arch_native()->c.results.items[0];
     const struct kernel_point *kernel = scope->kernel;
     if (kernel && (kernel->kind == KERNEL_KRETPROBE || kernel->kind == KERNEL_FEXIT)) {
         bool typed = kernel->result && scope->typed_result;
-        *out = typed ? machine_word(scope, node, kernel->result, first) : integer_result(node, in_register(first, 0), false);
+        *out = typed ? machine_word(scope, node, kernel->result, first)
+                     : integer_result(node, in_register(first, 0), false);
         return true;
     }
     if (!scope->at_return)
@@ -107,9 +131,11 @@ static bool compile_result(struct scope *scope, const struct node *node, const c
     const char *function = scope->probe->name;
     size_t index = index_text ? strtoul(index_text, NULL, 10) : 0;
     if (results->count > 1 && !index_text)
-        return refuse(scope, node, "%s has %zu results; choose one, from retval.0 to retval.%zu", function, results->count, results->count - 1);
+        return refuse(scope, node, "%s has %zu results; choose one, from retval.0 to retval.%zu", function,
+                      results->count, results->count - 1);
     if (results->count && index >= results->count)
-        return refuse(scope, node, "%s has only %zu result%s", function, results->count, results->count == 1 ? "" : "s");
+        return refuse(scope, node, "%s has only %zu result%s", function, results->count,
+                      results->count == 1 ? "" : "s");
     if (!results->count && scope->watched->callee->function->language == language_go())
         return refuse(scope, node, "%s has no result that the debug data describes", function);
     if (!scope->has_results)
@@ -122,22 +148,29 @@ static bool compile_result(struct scope *scope, const struct node *node, const c
     return true;
 }
 
-static bool compile_global(struct scope *scope, const struct node *node, const char *name, struct result *out, bool *found)
+static bool compile_global(struct scope *scope, const struct node *node, const char *name, struct result *out,
+                           bool *found)
 {
     struct module *module = module_of(scope);
     bool ambiguous = false;
-    const struct variable *global = module ? globals_find(module, name, scope->watched ? scope->watched->callee->function : NULL, &ambiguous) : NULL;
+    const struct variable *global =
+        module
+            ? globals_find(module, name, scope->watched ? scope->watched->callee->function : NULL, &ambiguous)
+            : NULL;
     *found = global || ambiguous;
     if (ambiguous)
-        return refuse(scope, node, "several globals are named %s%s", name, module->go ? "; put its package before it" : ", each static in its own file");
+        return refuse(scope, node, "several globals are named %s%s", name,
+                      module->go ? "; put its package before it" : ", each static in its own file");
     return !global || use_variable(scope, node, global, out);
 }
 
-static bool refuse_unknown(struct scope *scope, const struct node *node, const char *name, bool only_arguments)
+static bool refuse_unknown(struct scope *scope, const struct node *node, const char *name,
+                           bool only_arguments)
 {
     CLEANUP(text_free) struct text advice = {0};
     struct suggestions near = {.wanted = name};
-    const struct variables *arguments = scope->watched ? &scope->watched->signature->arguments : &(struct variables){0};
+    const struct variables *arguments =
+        scope->watched ? &scope->watched->signature->arguments : &(struct variables){0};
     for (size_t i = 0; i < arguments->count; i++)
         suggestions_offer(&near, arguments->items[i].name, arguments->items[i].name);
     if (!only_arguments)
@@ -150,14 +183,16 @@ static bool refuse_unknown(struct scope *scope, const struct node *node, const c
     if (scope->watched && !arguments->described)
         text_add(&advice, "; it has no debug data, so use arg0, arg1 and so on");
     if (scope->watched)
-        return refuse(scope, node, "%s has no %s '%s'%s", scope->probe->name, only_arguments ? "argument" : "argument or global", name, text_string(&advice));
+        return refuse(scope, node, "%s has no %s '%s'%s", scope->probe->name,
+                      only_arguments ? "argument" : "argument or global", name, text_string(&advice));
     return refuse(scope, node, "nothing here is named '%s'%s", name, text_string(&advice));
 }
 
 static void warn_of_shadow(struct scope *scope, const char *name)
 {
     struct plan *plan = scope->compiler->plan;
-    const char *notice = arena_format(&plan->arena, "'%s' means the builtin; write args.%s for the argument", name, name);
+    const char *notice =
+        arena_format(&plan->arena, "'%s' means the builtin; write args.%s for the argument", name, name);
     vec_each (earlier, &plan->notices)
         if (same(*earlier, notice))
             return;
@@ -199,14 +234,17 @@ static bool compile_kernel_argument(struct scope *scope, const struct node *node
     if (!kernel || !kernel->arguments)
         return refuse(scope, node->a, "%s has no arguments by name", scope->probe_name);
     if (kernel->kind == KERNEL_KRETPROBE)
-        return refuse(scope, node->a, "a kretprobe no longer has the arguments; keep them in a map at a kprobe");
-    const struct member *member = kernel->kind == KERNEL_TRACEPOINT ? NULL : type_member(kernel->arguments, node->text);
+        return refuse(scope, node->a,
+                      "a kretprobe no longer has the arguments; keep them in a map at a kprobe");
+    const struct member *member =
+        kernel->kind == KERNEL_TRACEPOINT ? NULL : type_member(kernel->arguments, node->text);
     if (!member) {
         *out = object_at(scope, node, kernel->arguments, in_register(VM_CONTEXT, 0), false);
         return object_field(scope, node, out);
     }
     if (member->offset / WORD >= registers->count)
-        return refuse(scope, node, "only the first %zu arguments of a kernel function can be read", registers->count);
+        return refuse(scope, node, "only the first %zu arguments of a kernel function can be read",
+                      registers->count);
     *out = machine_word(scope, node, member->type, registers->items[member->offset / WORD]);
     return true;
 }
@@ -221,15 +259,18 @@ bool compile_qualified_name(struct scope *scope, const struct node *node, struct
     if (same(first, "args") && !scope->watched)
         return compile_kernel_argument(scope, node, out);
     if (same(first, "args"))
-        return argument ? use_variable(scope, node, argument, out) : refuse_unknown(scope, node, node->text, true);
+        return argument ? use_variable(scope, node, argument, out)
+                        : refuse_unknown(scope, node, node->text, true);
     if (same(first, "retval") && isdigit((uint8_t)node->text[0]))
         return compile_result(scope, node, node->text, out);
     if (same(first, "vars") && argument)
         return use_variable(scope, node, argument, out);
     bool found;
     if (same(first, "vars"))
-        return compile_global(scope, node, node->text, out, &found) && (found || refuse_unknown(scope, node, node->text, false));
-    *handled = module_of(scope) && module_of(scope)->go && !is_builtin(first) && !argument_named(scope, first);
+        return compile_global(scope, node, node->text, out, &found) &&
+               (found || refuse_unknown(scope, node, node->text, false));
+    *handled =
+        module_of(scope) && module_of(scope)->go && !is_builtin(first) && !argument_named(scope, first);
     if (!*handled)
         return true;
     const char *whole = arena_format(scope->compiler->arena, "%s.%s", first, node->text);

@@ -1,32 +1,52 @@
-/* Typed values in the process or the kernel. Naming one reads nothing: only what an expression ends at is read. */
+/* Typed values in the process or the kernel. Naming one reads nothing: only what an expression ends at is
+ * read. */
 #include "base/match.h"
 #include "plan/question/compiler.h"
 
-enum { EMBEDDING_LIMIT = 4 };
+enum {
+    EMBEDDING_LIMIT = 4
+};
 
 struct types *types_for(struct scope *scope, const struct result *value)
 {
-    return value->shape.from_source ? &scope->routines->module->module->types : &scope->compiler->question->types;
+    return value->shape.from_source ? &scope->routines->module->module->types
+                                    : &scope->compiler->question->types;
 }
 
-struct result object_at(struct scope *scope, const struct node *node, struct type *type, struct operand address, bool from_source)
+struct result object_at(struct scope *scope, const struct node *node, struct type *type,
+                        struct operand address, bool from_source)
 {
     struct term term = {.kind = TERM_MACHINE, .reg = address.reg, .addend = (int64_t)address.constant};
-    return (struct result){.kind = RESULT_OBJECT, .node = node, .shape.from_source = from_source, .type = type,
+    return (struct result){.kind = RESULT_OBJECT,
+                           .node = node,
+                           .shape.from_source = from_source,
+                           .type = type,
                            .location = location_in_memory(scope->compiler->arena, type->size, term)};
 }
 
 struct result object_of(const struct node *node, const struct variable *variable)
 {
-    return (struct result){.kind = RESULT_OBJECT, .node = node, .shape.from_source = true, .type = variable->type, .location = variable->location};
+    return (struct result){.kind = RESULT_OBJECT,
+                           .node = node,
+                           .shape.from_source = true,
+                           .type = variable->type,
+                           .location = variable->location};
 }
 
 const char *result_name(const struct result *value)
 {
-    static const char *const kinds[] = {
-        [TYPE_OPAQUE] = "a value without a type", [TYPE_FLOAT] = "a float", [TYPE_COMPLEX] = "a complex number", [TYPE_ADDRESS] = "a pointer",
-        [TYPE_POINTER] = "a pointer", [TYPE_C_STRING] = "a string", [TYPE_ARRAY] = "an array", [TYPE_STRUCT] = "a struct", [TYPE_STRING] = "a string",
-        [TYPE_SLICE] = "a slice", [TYPE_MAP] = "a map", [TYPE_INTERFACE] = "an interface"};
+    static const char *const kinds[] = {[TYPE_OPAQUE] = "a value without a type",
+                                        [TYPE_FLOAT] = "a float",
+                                        [TYPE_COMPLEX] = "a complex number",
+                                        [TYPE_ADDRESS] = "a pointer",
+                                        [TYPE_POINTER] = "a pointer",
+                                        [TYPE_C_STRING] = "a string",
+                                        [TYPE_ARRAY] = "an array",
+                                        [TYPE_STRUCT] = "a struct",
+                                        [TYPE_STRING] = "a string",
+                                        [TYPE_SLICE] = "a slice",
+                                        [TYPE_MAP] = "a map",
+                                        [TYPE_INTERFACE] = "an interface"};
     if (value->kind == RESULT_CARRIED)
         return result_name(value->parts);
     if (value->kind != RESULT_OBJECT)
@@ -43,11 +63,15 @@ static struct operand compute(struct scope *scope, const struct result *object, 
                            term->height ? on_failure(scope, object->node, FAILED_READ) : NULL);
 }
 
-static const struct piece *piece_with(struct scope *scope, const struct result *object, uint64_t offset, uint64_t size)
+static const struct piece *piece_with(struct scope *scope, const struct result *object, uint64_t offset,
+                                      uint64_t size)
 {
-    for (const struct piece *piece = object->location.pieces; piece < object->location.pieces + object->location.count; piece++)
-        if (offset >= piece->offset && offset + size <= piece->offset + piece->size && piece->absence == PRESENT &&
-            (!scope->place || vantage_reaches(&scope->place->vantage, &piece->term, piece->in_memory ? WORD : piece->size)))
+    for (const struct piece *piece = object->location.pieces;
+         piece < object->location.pieces + object->location.count; piece++)
+        if (offset >= piece->offset && offset + size <= piece->offset + piece->size &&
+            piece->absence == PRESENT &&
+            (!scope->place ||
+             vantage_reaches(&scope->place->vantage, &piece->term, piece->in_memory ? WORD : piece->size)))
             return piece;
     return NULL;
 }
@@ -61,29 +85,38 @@ struct operand object_read(struct scope *scope, const struct result *object, uin
     }
     struct operand at = compute(scope, object, &piece->term);
     if (!piece->in_memory) {
-        at = offset == piece->offset ? at : calculate(scope, VM_SHIFT_RIGHT, at, immediate(8 * (offset - piece->offset)));
+        at = offset == piece->offset
+                 ? at
+                 : calculate(scope, VM_SHIFT_RIGHT, at, immediate(8 * (offset - piece->offset)));
         return truncate_to(scope, at, 8 * (unsigned)size, false);
     }
     uint8_t reg = new_register(scope);
     emit_to(scope->code, on_failure(scope, object->node, FAILED_READ),
-            (struct vm_instruction){.operation = object->shape.from_source ? VM_LOAD : VM_LOAD_KERNEL, .a = reg, .c = at.reg,
-                                    .size = (uint32_t)size, .value = at.constant + offset - piece->offset});
+            (struct vm_instruction){.operation = object->shape.from_source ? VM_LOAD : VM_LOAD_KERNEL,
+                                    .a = reg,
+                                    .c = at.reg,
+                                    .size = (uint32_t)size,
+                                    .value = at.constant + offset - piece->offset});
     return in_register(reg, 0);
 }
 
 bool object_address(struct scope *scope, const struct result *object, struct operand *address)
 {
-    if (object->location.count != 1 || !object->location.pieces->in_memory || !piece_with(scope, object, 0, 0))
+    if (object->location.count != 1 || !object->location.pieces->in_memory ||
+        !piece_with(scope, object, 0, 0))
         return false;
     *address = compute(scope, object, &object->location.pieces->term);
     return true;
 }
 
-static void narrow(struct scope *scope, struct result *object, uint64_t offset, uint64_t size, struct type *type)
+static void narrow(struct scope *scope, struct result *object, uint64_t offset, uint64_t size,
+                   struct type *type)
 {
     struct piece_list pieces = {0};
-    for (const struct piece *piece = object->location.pieces; piece < object->location.pieces + object->location.count; piece++) {
-        uint64_t start = MAX(offset, piece->offset), end = MIN(offset + size, piece->offset + piece->size), skipped = start - piece->offset;
+    for (const struct piece *piece = object->location.pieces;
+         piece < object->location.pieces + object->location.count; piece++) {
+        uint64_t start = MAX(offset, piece->offset), end = MIN(offset + size, piece->offset + piece->size),
+                 skipped = start - piece->offset;
         if (start >= end && !(piece->in_memory && object->location.count == 1))
             continue;
         struct piece *part = vec_push(&pieces, *piece);
@@ -92,8 +125,11 @@ static void narrow(struct scope *scope, struct result *object, uint64_t offset, 
         if (piece->in_memory) {
             part->term.addend = (int64_t)((uint64_t)part->term.addend + skipped);
         } else if (skipped && piece->absence == PRESENT) {
-            struct operand word = calculate(scope, VM_SHIFT_RIGHT, object_read(scope, object, piece->offset, piece->size), immediate(8 * skipped));
-            part->term = (struct term){.kind = TERM_MACHINE, .reg = word.reg, .addend = (int64_t)word.constant};
+            struct operand word =
+                calculate(scope, VM_SHIFT_RIGHT, object_read(scope, object, piece->offset, piece->size),
+                          immediate(8 * skipped));
+            part->term =
+                (struct term){.kind = TERM_MACHINE, .reg = word.reg, .addend = (int64_t)word.constant};
         }
     }
     object->location = location_from(scope->compiler->arena, &pieces);
@@ -102,7 +138,9 @@ static void narrow(struct scope *scope, struct result *object, uint64_t offset, 
 
 static bool is_pointer(const struct result *value)
 {
-    const struct type *type = value->kind == RESULT_OBJECT ? value->type : value->kind == RESULT_FLAT ? value->shape.type : NULL;
+    const struct type *type = value->kind == RESULT_OBJECT ? value->type
+                              : value->kind == RESULT_FLAT ? value->shape.type
+                                                           : NULL;
     return type && (type->kind == TYPE_POINTER || type->kind == TYPE_C_STRING);
 }
 
@@ -113,10 +151,12 @@ bool object_dereference(struct scope *scope, const struct node *node, struct res
     struct type *target = is_pointer(value) ? type_target(types_for(scope, value), value->shape.type) : NULL;
     if (target && target->kind == TYPE_OPAQUE)
         return refuse(scope, node, "there is no debug data for what this points to");
-    emit_branch(scope->code, VM_JUMP_EQUAL, value->operand.reg, immediate(-value->operand.constant), on_failure(scope, node, FAILED_NIL));
+    emit_branch(scope->code, VM_JUMP_EQUAL, value->operand.reg, immediate(-value->operand.constant),
+                on_failure(scope, node, FAILED_NIL));
     bool from_source = target && value->shape.from_source;
     if (!target)
-        target = types_add(&scope->compiler->question->types, &(struct type){.kind = TYPE_UNSIGNED, .size = WORD});
+        target =
+            types_add(&scope->compiler->question->types, &(struct type){.kind = TYPE_UNSIGNED, .size = WORD});
     *value = object_at(scope, node, target, value->operand, from_source);
     return true;
 }
@@ -135,27 +175,31 @@ static struct type *struct_behind(struct types *types, struct type *type)
 }
 
 /* The member that is the field, or that leads to it. */
-static const struct member *find_member(struct types *types, const struct type *type, const char *name, unsigned levels, struct suggestions *near)
+static const struct member *find_member(struct types *types, const struct type *type, const char *name,
+                                        unsigned levels, struct suggestions *near)
 {
     const struct member *found = type_member(type, name);
     for (size_t i = 0; type && !found && i < type->count; i++) {
         const struct member *member = &type->members[i];
         if (member->name)
             suggestions_offer(near, member->name, member->name);
-        if (levels && is_embedded(member) && find_member(types, struct_behind(types, member->type), name, levels - 1, near))
+        if (levels && is_embedded(member) &&
+            find_member(types, struct_behind(types, member->type), name, levels - 1, near))
             found = member;
     }
     return found;
 }
 
-static bool refuse_field(struct scope *scope, const struct node *node, const struct type *type, const struct suggestions *near)
+static bool refuse_field(struct scope *scope, const struct node *node, const struct type *type,
+                         const struct suggestions *near)
 {
     CLEANUP(text_free) struct text advice = {0};
     if (!suggestions_write(near, &advice))
         for (size_t i = 0; i < type->count && advice.length < 200; i++)
             if (type->members[i].name)
                 text_format(&advice, "%s%s", advice.length ? ", " : "; it has ", type->members[i].name);
-    return refuse(scope, node, "%s has no field '%s'%s", type->name ? type->name : "this struct", node->text, text_string(&advice));
+    return refuse(scope, node, "%s has no field '%s'%s", type->name ? type->name : "this struct", node->text,
+                  text_string(&advice));
 }
 
 bool object_field(struct scope *scope, const struct node *node, struct result *value)
@@ -164,7 +208,8 @@ bool object_field(struct scope *scope, const struct node *node, struct result *v
         char *end;
         size_t index = strtoul(node->text, &end, 10);
         if (*end || index >= value->shape.count)
-            return refuse(scope, node, "this tuple's fields are numbered from 0 to %zu", value->shape.count - 1);
+            return refuse(scope, node, "this tuple's fields are numbered from 0 to %zu",
+                          value->shape.count - 1);
         *value = value->parts[index];
         return true;
     }
@@ -174,12 +219,15 @@ bool object_field(struct scope *scope, const struct node *node, struct result *v
                 return false;
         if (value->kind != RESULT_OBJECT || value->type->kind != TYPE_STRUCT)
             return refuse(scope, node, "%s has no fields%s", result_name(value),
-                          value->kind == RESULT_FLAT && value->shape.kind == SHAPE_INTEGER ? "; cast it, as in ((struct file *)arg0)->f_mode" : "");
+                          value->kind == RESULT_FLAT && value->shape.kind == SHAPE_INTEGER
+                              ? "; cast it, as in ((struct file *)arg0)->f_mode"
+                              : "");
         struct suggestions near = {.wanted = node->text};
         member = find_member(types_for(scope, value), value->type, node->text, EMBEDDING_LIMIT, &near);
         if (!member)
             return refuse_field(scope, node, value->type, &near);
-        narrow(scope, value, member->offset, member->bits ? (member->first_bit + member->bits + 7U) / 8 : member->type->size, member->type);
+        narrow(scope, value, member->offset,
+               member->bits ? (member->first_bit + member->bits + 7U) / 8 : member->type->size, member->type);
         value->first_bit = member->first_bit;
         value->bits = member->bits;
     }
@@ -187,17 +235,22 @@ bool object_field(struct scope *scope, const struct node *node, struct result *v
     return true;
 }
 
-static void check_index(struct scope *scope, const struct node *node, struct operand index, struct operand length)
+static void check_index(struct scope *scope, const struct node *node, struct operand index,
+                        struct operand length)
 {
-    emit_branch(scope->code, VM_JUMP_NOT_BELOW, register_with(scope, index), length, on_failure(scope, node, FAILED_INDEX));
+    emit_branch(scope->code, VM_JUMP_NOT_BELOW, register_with(scope, index), length,
+                on_failure(scope, node, FAILED_INDEX));
 }
 
-static bool index_flat_string(struct scope *scope, const struct node *node, struct result *value, struct operand index)
+static bool index_flat_string(struct scope *scope, const struct node *node, struct result *value,
+                              struct operand index)
 {
     uint8_t reg = new_register(scope);
     uint32_t offset = string_offset(scope, value);
     check_index(scope, node, index, immediate(value->shape.size));
-    emit(scope->code, (struct vm_instruction){.operation = VM_GET_AT, .a = reg, .c = index.reg, .value = index.constant + offset});
+    emit(scope->code,
+         (struct vm_instruction){
+             .operation = VM_GET_AT, .a = reg, .c = index.reg, .value = index.constant + offset});
     *value = integer_result(node, truncate_to(scope, in_register(reg, 0), 8, false), true);
     return true;
 }
@@ -216,8 +269,9 @@ bool object_index(struct scope *scope, const struct node *node, struct result *v
     if (kind == TYPE_SLICE || kind == TYPE_STRING) {
         check_index(scope, node, index->operand, object_read(scope, value, WORD, WORD));
         start = object_read(scope, value, 0, WORD);
-        element = kind == TYPE_SLICE ? type_target(types_for(scope, value), value->type)
-                                     : types_add(types_for(scope, value), &(struct type){.kind = TYPE_UNSIGNED, .size = 1});
+        element = kind == TYPE_SLICE
+                      ? type_target(types_for(scope, value), value->type)
+                      : types_add(types_for(scope, value), &(struct type){.kind = TYPE_UNSIGNED, .size = 1});
     } else if (element && index->operand.reg == VM_ZERO && !value->type->open_ended) {
         if (index->operand.constant >= value->type->count)
             return refuse(scope, node, "the index is beyond the array's %lu elements", value->type->count);
@@ -236,7 +290,8 @@ bool object_index(struct scope *scope, const struct node *node, struct result *v
         element = value->type;
     }
     struct operand offset = calculate(scope, VM_MULTIPLY, index->operand, immediate(element->size));
-    *value = object_at(scope, node, element, calculate(scope, VM_ADD, start, offset), value->shape.from_source);
+    *value =
+        object_at(scope, node, element, calculate(scope, VM_ADD, start, offset), value->shape.from_source);
     return true;
 }
 
@@ -249,7 +304,8 @@ static bool map_length(struct scope *scope, struct result *value)
     uint8_t reg = new_register(scope);
     emit_move(scope->code, reg, object_read(scope, value, 0, WORD));
     emit_branch(scope->code, VM_JUMP_EQUAL, reg, immediate(0), &is_nil);
-    emit_load(scope->code, reg, in_register(reg, layout.count), WORD, on_failure(scope, value->node, FAILED_READ));
+    emit_load(scope->code, reg, in_register(reg, layout.count), WORD,
+              on_failure(scope, value->node, FAILED_READ));
     place_label(scope->code, &is_nil);
     *value = integer_result(value->node, in_register(reg, 0), true);
     return true;
@@ -292,7 +348,8 @@ static bool read_integer(struct scope *scope, struct result *value)
         return true;
     }
     if (!has_integer(type) && type->kind < TYPE_SLICE)
-        return refuse(scope, value->node, "%s is not an integer%s", result_name(value), type->kind == TYPE_FLOAT ? "; it can only be shown" : "");
+        return refuse(scope, value->node, "%s is not an integer%s", result_name(value),
+                      type->kind == TYPE_FLOAT ? "; it can only be shown" : "");
     if (value->first_bit + value->bits > 64)
         return refuse(scope, value->node, "this bit field is too wide to compute with");
     bool is_signed = type->kind == TYPE_SIGNED || type->is_signed;
@@ -305,7 +362,8 @@ static bool read_integer(struct scope *scope, struct result *value)
     bool from_source = value->shape.from_source;
     *value = integer_result(value->node, word, is_signed || bits < 64);
     value->shape.from_source = from_source;
-    if ((type->kind >= TYPE_ADDRESS && type->kind <= TYPE_C_STRING) || (from_source && (type->kind == TYPE_BOOL || type->kind == TYPE_ENUM)))
+    if ((type->kind >= TYPE_ADDRESS && type->kind <= TYPE_C_STRING) ||
+        (from_source && (type->kind == TYPE_BOOL || type->kind == TYPE_ENUM)))
         value->shape.type = type;
     return true;
 }
@@ -316,13 +374,16 @@ bool to_integer(struct scope *scope, struct result *value)
         return carried_flat(scope, value, AS_INTEGER);
     if (value->kind == RESULT_OBJECT)
         return read_integer(scope, value);
-    return (value->kind == RESULT_FLAT && value->shape.kind == SHAPE_INTEGER) || refuse(scope, value->node, "%s is not an integer", result_name(value));
+    return (value->kind == RESULT_FLAT && value->shape.kind == SHAPE_INTEGER) ||
+           refuse(scope, value->node, "%s is not an integer", result_name(value));
 }
 
 bool is_text(const struct result *value)
 {
     if (value->kind != RESULT_OBJECT)
-        return value->kind == RESULT_CARRIED ? is_text(value->parts) : value->kind == RESULT_FLAT && value->shape.kind == SHAPE_STRING;
+        return value->kind == RESULT_CARRIED
+                   ? is_text(value->parts)
+                   : value->kind == RESULT_FLAT && value->shape.kind == SHAPE_STRING;
     const struct type *type = value->type;
     return type->kind == TYPE_STRING || type->kind == TYPE_C_STRING || type->is_data_location ||
            (type->kind == TYPE_ARRAY && type->target->text == TEXT_CHARACTER);
@@ -334,14 +395,17 @@ bool is_deep(const struct result *value, bool pointers_too)
         return is_deep(value->parts, pointers_too);
     if (value->kind != RESULT_OBJECT || !value->shape.from_source || value->bits)
         return false;
-    return pointers_too ? value->type->kind >= TYPE_POINTER || !has_integer(value->type) : !has_integer(value->type) && !is_text(value);
+    return pointers_too ? value->type->kind >= TYPE_POINTER || !has_integer(value->type)
+                        : !has_integer(value->type) && !is_text(value);
 }
 
 bool to_string(struct scope *scope, struct result *value, uint32_t most)
 {
     if (!is_text(value))
         return refuse(scope, value->node, "%s is not a string%s", result_name(value),
-                      value->kind == RESULT_FLAT && value->shape.kind == SHAPE_INTEGER ? "; str() reads one at an address" : "");
+                      value->kind == RESULT_FLAT && value->shape.kind == SHAPE_INTEGER
+                          ? "; str() reads one at an address"
+                          : "");
     if (value->kind == RESULT_CARRIED)
         return carried_flat(scope, value, AS_FLAT);
     return value->kind == RESULT_FLAT || object_to_string(scope, value, most);
@@ -352,8 +416,12 @@ bool to_flat(struct scope *scope, struct result *value)
     if (value->kind == RESULT_FLAT)
         return true;
     if (value->kind == RESULT_USER_STACK || is_deep(value, false))
-        return refuse(scope, value->node, "%s cannot be kept or compared; it can be printed, or be the key of a count or the like", result_name(value));
+        return refuse(
+            scope, value->node,
+            "%s cannot be kept or compared; it can be printed, or be the key of a count or the like",
+            result_name(value));
     if (value->kind == RESULT_CARRIED)
         return carried_flat(scope, value, AS_FLAT);
-    return is_text(value) ? to_string(scope, value, scope->compiler->plan->limits.string) : to_integer(scope, value);
+    return is_text(value) ? to_string(scope, value, scope->compiler->plan->limits.string)
+                          : to_integer(scope, value);
 }

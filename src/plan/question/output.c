@@ -3,17 +3,25 @@
 #include "plan/question/compiler.h"
 #include "script/format.h"
 
-enum { STACK_PIECE = 1024, STACK_BYTES = 16 * 1024, JOINED = 16, JOINED_SIZE = 256 };
+enum {
+    STACK_PIECE = 1024,
+    STACK_BYTES = 16 * 1024,
+    JOINED = 16,
+    JOINED_SIZE = 256
+};
 
 void effect_begin(struct effect_builder *builder, struct scope *scope, enum effect_kind kind)
 {
-    *builder = (struct effect_builder){.scope = scope, .effect = arena_new(scope->compiler->arena, struct effect)};
+    *builder =
+        (struct effect_builder){.scope = scope, .effect = arena_new(scope->compiler->arena, struct effect)};
     builder->effect->kind = kind;
-    builder->sends_held = remembered(scope, (const void *)(uintptr_t)++scope->effects, sizeof *builder->sends_held);
+    builder->sends_held =
+        remembered(scope, (const void *)(uintptr_t)++scope->effects, sizeof *builder->sends_held);
     if (*builder->sends_held)
         carry_send_held(scope);
     identify_owner(scope);
-    record_begin(&builder->record, scope->routines, scope->place ? &scope->place->vantage : NULL, scope->place ? scope->place->hook->instruction.address : 0);
+    record_begin(&builder->record, scope->routines, scope->place ? &scope->place->vantage : NULL,
+                 scope->place ? scope->place->hook->instruction.address : 0);
     if (scope->place && scope->place->hook->kind == HOOK_FAST_RETURN)
         set_bias(scope);
 }
@@ -31,12 +39,16 @@ static void add_user_stack(struct effect_builder *builder, const struct result *
     item->kind = ITEM_USER_STACK;
     item->most_frames = value->shape.size / WORD;
     if (scope->watched && !scope->at_return)
- item->into_function = (uint32_t)(scope->place->hook->instruction.address - scope->watched->callee->function->symbol->address);
+        item->into_function = (uint32_t)(scope->place->hook->instruction.address -
+                                         scope->watched->callee->function->symbol->address);
     item->offset = reserve(builder, (REG_COUNT + 1) * WORD);
     uint32_t start = item->offset + REG_COUNT * WORD;
     put_word(scope, start, immediate(0));
-    emit_to(scope->code, &in_kernel, (struct vm_instruction){.operation = VM_USER_REGISTERS, .c = VM_ZERO, .offset = item->offset});
-    put_word(scope, start, calculate(scope, VM_AND, get_word(scope, item->offset + REG_SP * WORD), immediate(-(uint64_t)STACK_PIECE)));
+    emit_to(scope->code, &in_kernel,
+            (struct vm_instruction){.operation = VM_USER_REGISTERS, .c = VM_ZERO, .offset = item->offset});
+    put_word(scope, start,
+             calculate(scope, VM_AND, get_word(scope, item->offset + REG_SP * WORD),
+                       immediate(-(uint64_t)STACK_PIECE)));
     place_label(scope->code, &in_kernel);
     vec_push(&builder->captures, (struct pending_capture){.stack = start});
 }
@@ -73,7 +85,8 @@ static bool add_item(struct effect_builder *builder, struct result *value, bool 
         put_word(scope, item->offset, get_word(scope, scope->compiler->frame_state + STATE_HELD_TIME));
         learn_flag(scope->compiler, builder->sends_held);
     } else if (is_deep(value, deep)) {
-        struct pending_capture pending = {.variables = object_as_variables(scope, value), .status = item->status};
+        struct pending_capture pending = {.variables = object_as_variables(scope, value),
+                                          .status = item->status};
         pending.capture = record_copy(&builder->record, &pending.variables);
         item->kind = ITEM_CAPTURED;
         item->capture = arena_copy(scope->compiler->arena, &pending.capture, sizeof pending.capture);
@@ -85,7 +98,8 @@ static bool add_item(struct effect_builder *builder, struct result *value, bool 
     } else {
         return false;
     }
-    return builder->record.size < plan_record_room(scope->compiler->plan) / 2 || refuse(scope, value->node, "this is too much for one event");
+    return builder->record.size < plan_record_room(scope->compiler->plan) / 2 ||
+           refuse(scope, value->node, "this is too much for one event");
 }
 
 bool effect_add(struct effect_builder *builder, struct result *value, bool deep)
@@ -120,7 +134,8 @@ void effect_end(struct effect_builder *builder, struct action action, uint8_t fl
     vec_each (pending, &builder->captures) {
         struct label failed = {0};
         if (pending->status)
-            emit_branch(scope->code, VM_JUMP_UNEQUAL, get_word(scope, pending->status).reg, immediate(0), &failed);
+            emit_branch(scope->code, VM_JUMP_UNEQUAL, get_word(scope, pending->status).reg, immediate(0),
+                        &failed);
         if (pending->stack)
             copy_user_stack(scope, pending->stack);
         else
@@ -128,7 +143,9 @@ void effect_end(struct effect_builder *builder, struct action action, uint8_t fl
         place_label(scope->code, &failed);
     }
     record_end(&builder->record, flags);
-    builder->effect->items = (struct items){arena_copy(scope->compiler->arena, builder->items.items, vec_bytes(&builder->items)), builder->items.count};
+    builder->effect->items =
+        (struct items){arena_copy(scope->compiler->arena, builder->items.items, vec_bytes(&builder->items)),
+                       builder->items.count};
     action.module = scope->routines->module;
     action.fixed_size = builder->record.size;
     action.effect = builder->effect;
@@ -139,7 +156,8 @@ void effect_end(struct effect_builder *builder, struct action action, uint8_t fl
 
 const struct capture *effect_capture(struct effect_builder *builder, const struct variables *variables)
 {
-    struct pending_capture pending = {.variables = *variables, .capture = record_copy(&builder->record, variables)};
+    struct pending_capture pending = {.variables = *variables,
+                                      .capture = record_copy(&builder->record, variables)};
     return vec_push(&builder->captures, pending)->capture;
 }
 
@@ -150,9 +168,12 @@ static bool add_formatted(struct effect_builder *builder, const struct node *arg
     if (!compile_expression(scope, argument, &value))
         return false;
     const struct result *seen = value.kind == RESULT_CARRIED ? value.parts : &value;
-    bool is_plain_integer = seen->kind == RESULT_FLAT && seen->shape.kind == SHAPE_INTEGER && seen->shape.look == LOOK_PLAIN && !seen->shape.type;
+    bool is_plain_integer = seen->kind == RESULT_FLAT && seen->shape.kind == SHAPE_INTEGER &&
+                            seen->shape.look == LOOK_PLAIN && !seen->shape.type;
     if (letter == 's' && is_plain_integer)
-        return refuse(scope, argument, "%%s needs a string or a typed value, and this is an integer; use %%d, or str() for an address");
+        return refuse(
+            scope, argument,
+            "%%s needs a string or a typed value, and this is an integer; use %%d, or str() for an address");
     if (letter == 'r' && seen->shape.kind != SHAPE_BUFFER)
         return refuse(scope, argument, "%%r needs a buffer, from buf()");
     if (!strchr("srfeg", letter) && !to_integer(scope, &value))
@@ -172,7 +193,8 @@ static bool compile_printf(struct effect_builder *builder, const struct node *ca
         if (!format_next(&format, &part, &error))
             return refuse(scope, call->a, "%s", error.text);
         if (!part.letter != !argument)
-            return refuse(scope, argument ? argument : call->a, "printf() has %s arguments than its format takes", argument ? "more" : "fewer");
+            return refuse(scope, argument ? argument : call->a,
+                          "printf() has %s arguments than its format takes", argument ? "more" : "fewer");
         if (argument && !add_formatted(builder, argument, part.letter))
             return false;
         argument = argument ? argument->next : NULL;
@@ -193,11 +215,24 @@ static bool compile_join(struct effect_builder *builder, const struct node *call
     struct label done = {0}, *unreadable = on_failure(scope, call, FAILED_READ);
     uint8_t pointer = new_register(scope), most = register_with(scope, immediate(JOINED_SIZE));
     for (uint64_t i = 0; i < JOINED; i++) {
-        struct item item = {.shape = {.kind = SHAPE_STRING, .size = JOINED_SIZE}, .offset = reserve(builder, JOINED_SIZE)};
+        struct item item = {.shape = {.kind = SHAPE_STRING, .size = JOINED_SIZE},
+                            .offset = reserve(builder, JOINED_SIZE)};
         vec_push(&builder->items, item);
-        emit_to(scope->code, unreadable, (struct vm_instruction){.operation = VM_LOAD_KERNEL, .a = pointer, .c = array.operand.reg, .size = WORD, .value = array.operand.constant + i * WORD});
+        emit_to(scope->code, unreadable,
+                (struct vm_instruction){.operation = VM_LOAD_KERNEL,
+                                        .a = pointer,
+                                        .c = array.operand.reg,
+                                        .size = WORD,
+                                        .value = array.operand.constant + i * WORD});
         emit_branch(scope->code, VM_JUMP_EQUAL, pointer, immediate(0), &done);
-        emit_to(scope->code, unreadable, (struct vm_instruction){.operation = VM_READ_STRING, .a = pointer, .b = most, .c = pointer, .offset = item.offset, .size = JOINED_SIZE, .flags = VM_ANY_SPACE});
+        emit_to(scope->code, unreadable,
+                (struct vm_instruction){.operation = VM_READ_STRING,
+                                        .a = pointer,
+                                        .b = most,
+                                        .c = pointer,
+                                        .offset = item.offset,
+                                        .size = JOINED_SIZE,
+                                        .flags = VM_ANY_SPACE});
         put_word(scope, builder->items.items[0].offset, immediate(i + 1));
     }
     place_label(scope->code, &done);
@@ -224,7 +259,9 @@ static bool compile_on_map(struct effect_builder *builder, const struct node *ca
         return false;
     effect->top = (uint64_t)MAX(top, 0);
     effect->divisor = (uint64_t)MAX(divisor, 0);
-    effect->then_clears = *took_next = prints && next && next->kind == NODE_CALL && same(next->text, "clear") && is_whole_map(next->a) && same(next->a->text, call->a->text) && !next->a->next;
+    effect->then_clears = *took_next = prints && next && next->kind == NODE_CALL &&
+                                       same(next->text, "clear") && is_whole_map(next->a) &&
+                                       same(next->a->text, call->a->text) && !next->a->next;
     effect->map = map_named(scope, call->a);
     return effect->map != NULL;
 }
@@ -237,14 +274,18 @@ static bool compile_operands(struct effect_builder *builder, const struct node *
     case EFFECT_PRINTF:
         return compile_printf(builder, call);
     case EFFECT_PRINT:
-        return check_arity(scope, call, 1, 1) && compile_expression(scope, call->a, &value) && effect_add(builder, &value, true);
+        return check_arity(scope, call, 1, 1) && compile_expression(scope, call->a, &value) &&
+               effect_add(builder, &value, true);
     case EFFECT_TIME:
         builder->effect->format = call->a ? call->a->text : "%H:%M:%S\n";
-        return check_arity(scope, call, 0, 1) && (!call->a || call->a->kind == NODE_STRING || refuse(scope, call->a, "the format has to be a string literal"));
+        return check_arity(scope, call, 0, 1) &&
+               (!call->a || call->a->kind == NODE_STRING ||
+                refuse(scope, call->a, "the format has to be a string literal"));
     case EFFECT_JOIN:
         return compile_join(builder, call);
     case EFFECT_EXIT:
-        return check_arity(scope, call, 0, 1) && (!call->a || compile_integer(scope, call->a, &value)) && effect_add(builder, &value, false);
+        return check_arity(scope, call, 0, 1) && (!call->a || compile_integer(scope, call->a, &value)) &&
+               effect_add(builder, &value, false);
     default:
         return compile_on_map(builder, call, took_next);
     }
@@ -252,8 +293,9 @@ static bool compile_operands(struct effect_builder *builder, const struct node *
 
 bool compile_output(struct scope *scope, const struct node *call, bool *handled, bool *took_next)
 {
-    static const char *const names[] = {[EFFECT_PRINTF] = "printf", [EFFECT_PRINT] = "print", [EFFECT_TIME] = "time", [EFFECT_JOIN] = "join",
-                                        [EFFECT_CLEAR] = "clear", [EFFECT_ZERO] = "zero", [EFFECT_EXIT] = "exit"};
+    static const char *const names[] = {
+        [EFFECT_PRINTF] = "printf", [EFFECT_PRINT] = "print", [EFFECT_TIME] = "time", [EFFECT_JOIN] = "join",
+        [EFFECT_CLEAR] = "clear",   [EFFECT_ZERO] = "zero",   [EFFECT_EXIT] = "exit"};
     size_t kind = 0;
     while (kind < COUNT_OF(names) && !same(names[kind], call->text))
         kind++;
@@ -261,13 +303,17 @@ bool compile_output(struct scope *scope, const struct node *call, bool *handled,
     if (!*handled)
         return true;
     struct effect_builder builder;
-    effect_begin(&builder, scope, kind == EFFECT_PRINT && is_whole_map(call->a) ? EFFECT_PRINT_MAP : (enum effect_kind)kind);
+    effect_begin(&builder, scope,
+                 kind == EFFECT_PRINT && is_whole_map(call->a) ? EFFECT_PRINT_MAP : (enum effect_kind)kind);
     bool ok = compile_operands(&builder, call, took_next);
     effect_end(&builder, (struct action){.kind = ACTION_EFFECT}, 0);
     if (kind == EFFECT_EXIT) {
         struct question *question = scope->compiler->question;
-        question->exit_counter = question->exit_counter ? question->exit_counter : scope->compiler->plan->counter_count++;
-        emit_to(scope->code, scope->end, (struct vm_instruction){.operation = VM_COUNT, .c = VM_ZERO, .offset = question->exit_counter});
+        question->exit_counter =
+            question->exit_counter ? question->exit_counter : scope->compiler->plan->counter_count++;
+        emit_to(
+            scope->code, scope->end,
+            (struct vm_instruction){.operation = VM_COUNT, .c = VM_ZERO, .offset = question->exit_counter});
     }
     return ok;
 }

@@ -16,11 +16,12 @@ enum look {
     LOOK_PLAIN,
     LOOK_KERNEL_SYMBOL,
     LOOK_USER_SYMBOL, /* a tuple of the address and the process */
-    LOOK_PROBE, /* the index of one of the plan's probes */
+    LOOK_PROBE,       /* the index of one of the plan's probes */
     LOOK_TIME,        /* since boot, shown by `format` */
 };
 
-/* The layout of a value that the machine holds as flat bytes: in a variable, a key, a map's value or a record. */
+/* The layout of a value that the machine holds as flat bytes: in a variable, a key, a map's value or a
+ * record. */
 struct shape {
     enum shape_kind kind;
     uint32_t size; /* in whole words */
@@ -80,8 +81,8 @@ enum effect_kind {
     EFFECT_EXIT,
     EFFECT_TALLY, /* into a map that is kept in user space: the bucket, the amount, and then the key */
     EFFECT_SAMPLE,
-    /* A call that was kept once it had ended. The items are its entry's time, the held record's, its latency, and then what it shows.
-     * With `shows` unset, the held record has its arguments. */
+    /* A call that was kept once it had ended. The items are its entry's time, the held record's, its latency,
+     * and then what it shows. With `shows` unset, the held record has its arguments. */
     EFFECT_WHOLE_CALL,
 };
 
@@ -115,7 +116,9 @@ struct map {
 #define LATENCY_ERROR_BUCKET 0x40000000U
 #define MAP_LENGTH_BUCKET 0xffffffffU
 
-enum { CARRIER_ID_BITS = 16 };
+enum {
+    CARRIER_ID_BITS = 16
+};
 
 /* Minima and maxima are kept as the largest of unsigned numbers, so that a new entry can start at 0. */
 static inline uint64_t extreme_mask(const struct script_map *map)
@@ -143,9 +146,9 @@ struct question {
     VEC(struct mishap) mishaps;
     VEC(struct timed_code) timed;
     VEC(const struct probe *) carriers; /* by the id in the low bits of a stash's kind, from 1 */
-    size_t probe_count;    /* as bpftrace counts them */
-    uint32_t exit_counter; /* set by exit, in case its record is lost */
-    bool names_addresses;  /* of processes: it has user stacks or symbols */
+    size_t probe_count;                 /* as bpftrace counts them */
+    uint32_t exit_counter;              /* set by exit, in case its record is lost */
+    bool names_addresses;               /* of processes: it has user stacks or symbols */
 };
 
 void question_init(struct question *question);

@@ -32,17 +32,20 @@ struct planner {
 bool kernel_kind_of(enum probe_kind kind, enum kernel_probe *out)
 {
     static const enum kernel_probe kinds[] = {
-        [PROBE_TRACEPOINT] = KERNEL_TRACEPOINT, [PROBE_RAW_TRACEPOINT] = KERNEL_RAW_TRACEPOINT, [PROBE_KPROBE] = KERNEL_KPROBE,
-        [PROBE_KRETPROBE] = KERNEL_KRETPROBE, [PROBE_FENTRY] = KERNEL_FENTRY, [PROBE_FEXIT] = KERNEL_FEXIT, [PROBE_PROFILE] = KERNEL_PROFILE,
-        [PROBE_SOFTWARE] = KERNEL_SOFTWARE};
+        [PROBE_TRACEPOINT] = KERNEL_TRACEPOINT, [PROBE_RAW_TRACEPOINT] = KERNEL_RAW_TRACEPOINT,
+        [PROBE_KPROBE] = KERNEL_KPROBE,         [PROBE_KRETPROBE] = KERNEL_KRETPROBE,
+        [PROBE_FENTRY] = KERNEL_FENTRY,         [PROBE_FEXIT] = KERNEL_FEXIT,
+        [PROBE_PROFILE] = KERNEL_PROFILE,       [PROBE_SOFTWARE] = KERNEL_SOFTWARE};
     *out = kinds[kind];
     return kind >= PROBE_TRACEPOINT;
 }
 
-static struct attachment attachment_of(struct planner *planner, const struct clause *clause, const struct probe_spec *spec, const char *place, const char *name)
+static struct attachment attachment_of(struct planner *planner, const struct clause *clause,
+                                       const struct probe_spec *spec, const char *place, const char *name)
 {
     planner->compiler.question->probe_count++;
-    const char *full = arena_format(planner->compiler.arena, "%s%s%s%s%s", spec->provider, place ? ":" : "", place ? place : "", name && *name ? ":" : "", name ? name : "");
+    const char *full = arena_format(planner->compiler.arena, "%s%s%s%s%s", spec->provider, place ? ":" : "",
+                                    place ? place : "", name && *name ? ":" : "", name ? name : "");
     return (struct attachment){clause, spec, full, .next = NULL};
 }
 
@@ -54,7 +57,8 @@ static struct file *file_for(struct planner *planner, struct plan_module *planne
     return vec_push(&planner->files, (struct file){.planned = planned});
 }
 
-static void attach_to_function(struct planner *planner, struct file *file, const struct function *function, const struct clause *clause, const struct probe_spec *spec)
+static void attach_to_function(struct planner *planner, struct file *file, const struct function *function,
+                               const struct clause *clause, const struct probe_spec *spec)
 {
     const uint64_t address = function->symbol->address;
     struct attachment *first = table_get(&file->attachments, address), **link = &first;
@@ -69,7 +73,8 @@ static void attach_to_function(struct planner *planner, struct file *file, const
         table_put(&file->with_returns, address, first);
 }
 
-static bool resolve_functions(struct planner *planner, const struct clause *clause, const struct probe_spec *spec, struct error *error)
+static bool resolve_functions(struct planner *planner, const struct clause *clause,
+                              const struct probe_spec *spec, struct error *error)
 {
     struct plan_module **files;
     size_t count;
@@ -94,13 +99,15 @@ static bool needs_types(const struct node *node)
     return node->kind == NODE_NAME && is_one_of(node->text, "args retval");
 }
 
-static bool resolve_in_kernel(struct planner *planner, const struct clause *clause, const struct probe_spec *spec, enum kernel_probe kind, struct error *error)
+static bool resolve_in_kernel(struct planner *planner, const struct clause *clause,
+                              const struct probe_spec *spec, enum kernel_probe kind, struct error *error)
 {
     struct kernel_points points = {0};
     bool typed = find_node(clause->predicate, needs_types) || find_node(clause->statements, needs_types);
     if (kind == KERNEL_PROFILE)
         vec_push(&points, (struct kernel_point){.kind = kind, .name = spec->name});
-    else if (!kernel_find(planner->compiler.question->kernel, kind, kind == KERNEL_TRACEPOINT ? spec->place : NULL, spec->name, typed, &points, error))
+    else if (!kernel_find(planner->compiler.question->kernel, kind,
+                          kind == KERNEL_TRACEPOINT ? spec->place : NULL, spec->name, typed, &points, error))
         return false;
     vec_each (point, &points) {
         struct attachment attachment = attachment_of(planner, clause, spec, point->category, point->name);
@@ -112,14 +119,16 @@ static bool resolve_in_kernel(struct planner *planner, const struct clause *clau
     return true;
 }
 
-static bool resolve(struct planner *planner, const struct clause *clause, const struct probe_spec *spec, struct error *error)
+static bool resolve(struct planner *planner, const struct clause *clause, const struct probe_spec *spec,
+                    struct error *error)
 {
     enum kernel_probe kind;
     if (kernel_kind_of(spec->kind, &kind))
         return resolve_in_kernel(planner, clause, spec, kind, error);
     if (spec->kind >= PROBE_UPROBE)
         return resolve_functions(planner, clause, spec, error);
-    vec_push(&planner->others, attachment_of(planner, clause, spec, NULL, spec->kind == PROBE_INTERVAL ? spec->name : NULL));
+    vec_push(&planner->others,
+             attachment_of(planner, clause, spec, NULL, spec->kind == PROBE_INTERVAL ? spec->name : NULL));
     planner->compiler.plan->runs_directly = true;
     return true;
 }
@@ -136,7 +145,8 @@ static bool resolve_clause(struct planner *planner, const struct clause *clause,
             continue;
         }
         span_error(error, spec->span, "%s", missing.text);
-        vec_push(&plan->notices, arena_format(&plan->arena, "%s: skipped: %s", span_position(&plan->arena, spec->span), missing.text));
+        vec_push(&plan->notices, arena_format(&plan->arena, "%s: skipped: %s",
+                                              span_position(&plan->arena, spec->span), missing.text));
     }
     note_needs(clause->predicate, &planner->options);
     note_needs(clause->statements, &planner->options);
@@ -145,7 +155,8 @@ static bool resolve_clause(struct planner *planner, const struct clause *clause,
 
 static void run_clauses(struct planner *planner, struct scope *scope, enum probe_kind kind)
 {
-    const struct attachment *attachment = table_get(&planner->file->attachments, scope->watched->callee->function->symbol->address);
+    const struct attachment *attachment =
+        table_get(&planner->file->attachments, scope->watched->callee->function->symbol->address);
     for (; attachment; attachment = attachment->next) {
         scope->probe_name = attachment->name;
         if (attachment->spec->kind == kind)
@@ -168,8 +179,8 @@ static void write_entry(void *context, struct place *place)
     place_label(scope.code, scope.end);
 }
 
-/* Of a chain of tail calls, those that jumped come last. A jump that cannot be followed ends a call too, but it has
- * no result yet. */
+/* Of a chain of tail calls, those that jumped come last. A jump that cannot be followed ends a call too, but
+ * it has no result yet. */
 static void write_exit(void *context, struct place *place, size_t count)
 {
     struct planner *planner = context;
@@ -194,7 +205,8 @@ static void write_unwinding(void *context, struct place *place)
     carry_unwind(&((struct planner *)context)->compiler, place, NULL, NULL);
 }
 
-static void write_other(struct planner *planner, struct routines *routines, const struct attachment *attachment)
+static void write_other(struct planner *planner, struct routines *routines,
+                        const struct attachment *attachment)
 {
     struct plan *plan = planner->compiler.plan;
     const struct probe_spec *spec = attachment->spec;
@@ -213,11 +225,14 @@ static void write_other(struct planner *planner, struct routines *routines, cons
     place_label(scope.code, scope.end);
     uint32_t end_pc = emit(scope.code, (struct vm_instruction){.operation = VM_HALT}) + 1;
     if (!scope.probe) {
-        vec_push(&planner->compiler.question->timed, (struct timed_code){pc, end_pc, spec->kind == PROBE_INTERVAL ? spec->period : 0, spec->kind == PROBE_END, attachment->name});
+        vec_push(&planner->compiler.question->timed,
+                 (struct timed_code){pc, end_pc, spec->kind == PROBE_INTERVAL ? spec->period : 0,
+                                     spec->kind == PROBE_END, attachment->name});
         return;
     }
     /* A script pairs kernel events by its own maps, so they are all switched together. */
-    uint32_t group = plan_join_groups(plan, plan->kernel_sites.count ? plan->kernel_sites.items[0].group : 0, scope.probe->group);
+    uint32_t group = plan_join_groups(plan, plan->kernel_sites.count ? plan->kernel_sites.items[0].group : 0,
+                                      scope.probe->group);
     vec_push(&plan->kernel_sites, (struct kernel_site){attachment->point, pc, end_pc, group});
 }
 
@@ -237,7 +252,8 @@ static void write_all(void *context, struct routines *routines)
     }
 }
 
-bool plan_script(struct plan *plan, struct question *question, const struct script *script, const struct script_setting *setting, struct error *error)
+bool plan_script(struct plan *plan, struct question *question, const struct script *script,
+                 const struct script_setting *setting, struct error *error)
 {
     struct planner planner = {.setting = setting, .options = setting->options};
     compiler_init(&planner.compiler, plan, question, script);

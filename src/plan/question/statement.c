@@ -1,9 +1,12 @@
-/* Statements and variables. An evaluation that fails skips its statement, and spoils the variable that it was to
- * set, so that nothing goes on with a value that was never read. */
+/* Statements and variables. An evaluation that fails skips its statement, and spoils the variable that it was
+ * to set, so that nothing goes on with a value that was never read. */
 #include "base/match.h"
 #include "plan/question/compiler.h"
 
-enum { MOST_UNROLLED = 100, CODE_WORTH_UNROLLING = 4 * 1024 * 1024 };
+enum {
+    MOST_UNROLLED = 100,
+    CODE_WORTH_UNROLLING = 4 * 1024 * 1024
+};
 
 /* A word that says whether it is spoiled, and then its value. */
 struct script_variable {
@@ -33,7 +36,8 @@ bool load_variable(struct scope *scope, const struct node *node, struct result *
     if (!variable || !variable->assigned)
         return refuse(scope, node, "%s has not been assigned to", node->text);
     if (variable->can_spoil) {
-        emit_branch(scope->code, VM_JUMP_UNEQUAL, get_word(scope, variable->offset).reg, immediate(0), scope->recovery);
+        emit_branch(scope->code, VM_JUMP_UNEQUAL, get_word(scope, variable->offset).reg, immediate(0),
+                    scope->recovery);
         scope->failures |= 1;
     }
     *out = load_flat(scope, node, &variable->shape, variable->offset + WORD);
@@ -54,13 +58,15 @@ static struct script_variable *declare(struct scope *scope, const char *name)
     return variable;
 }
 
-static bool assign_variable(struct scope *scope, const struct node *node, const char *name, struct result *value)
+static bool assign_variable(struct scope *scope, const struct node *node, const char *name,
+                            struct result *value)
 {
     if (!scope->variables)
         return refuse(scope, node, "variables exist only in scripts");
     struct script_variable *variable = declare(scope, name);
     struct operand address;
-    bool by_address = value->kind == RESULT_OBJECT && value->type->kind >= TYPE_ARRAY && !is_text(value) && object_address(scope, value, &address);
+    bool by_address = value->kind == RESULT_OBJECT && value->type->kind >= TYPE_ARRAY && !is_text(value) &&
+                      object_address(scope, value, &address);
     if (variable->assigned && variable->object != (by_address ? value->type : NULL))
         return refuse(scope, node, "%s already holds a value of another type", name);
     variable->object = by_address ? value->type : NULL;
@@ -71,7 +77,8 @@ static bool assign_variable(struct scope *scope, const struct node *node, const 
     }
     if (!to_flat(scope, value))
         return false;
-    if (!variable->assigned && value->shape.kind != SHAPE_STRING && value->shape.kind != SHAPE_TUPLE && value->shape.kind == variable->shape.kind) {
+    if (!variable->assigned && value->shape.kind != SHAPE_STRING && value->shape.kind != SHAPE_TUPLE &&
+        value->shape.kind == variable->shape.kind) {
         uint32_t size = MAX(variable->shape.size, value->shape.size);
         variable->shape = value->shape;
         learn_size(scope->compiler, &variable->shape.size, size);
@@ -79,7 +86,8 @@ static bool assign_variable(struct scope *scope, const struct node *node, const 
     if (!variable->assigned && value->shape.kind != variable->shape.kind)
         variable->shape.kind = SHAPE_UNKNOWN; /* an earlier pass had to guess at a map's type */
     if (!shape_admit(scope->compiler, &variable->shape, &value->shape))
-        return refuse(scope, node, "%s holds %s, and this is %s", name, shape_name(&variable->shape), result_name(value));
+        return refuse(scope, node, "%s holds %s, and this is %s", name, shape_name(&variable->shape),
+                      result_name(value));
     variable->assigned = true;
     store_flat(scope, &variable->shape, variable->offset + WORD, value);
     if (variable->can_spoil)
@@ -91,7 +99,8 @@ bool assign(struct scope *scope, const struct node *target, struct result *value
 {
     if (target->kind == NODE_VARIABLE)
         return assign_variable(scope, target, target->text, value);
-    return target->kind == NODE_MAP ? map_store(scope, target, value) : refuse(scope, target, "only a variable or a map can be assigned to");
+    return target->kind == NODE_MAP ? map_store(scope, target, value)
+                                    : refuse(scope, target, "only a variable or a map can be assigned to");
 }
 
 static void compile_variable_assignment(struct scope *scope, const struct node *node)
@@ -115,10 +124,13 @@ static void compile_map_assignment(struct scope *scope, const struct node *node)
     struct result value;
     if (is_aggregation(source)) {
         map_aggregate(scope, node->a, source);
-    } else if (source->kind == NODE_BINARY && source->operation <= OP_SUBTRACT && source->a->kind == NODE_MAP &&
-               source->a->span.offset == node->a->span.offset) {
+    } else if (source->kind == NODE_BINARY && source->operation <= OP_SUBTRACT &&
+               source->a->kind == NODE_MAP && source->a->span.offset == node->a->span.offset) {
         if (compile_integer(scope, source->b, &value))
-            map_add(scope, node->a, source->operation == OP_ADD ? value.operand : calculate(scope, VM_MULTIPLY, value.operand, immediate(UINT64_MAX)),
+            map_add(scope, node->a,
+                    source->operation == OP_ADD
+                        ? value.operand
+                        : calculate(scope, VM_MULTIPLY, value.operand, immediate(UINT64_MAX)),
                     value.shape.is_signed);
     } else if (compile_expression(scope, source, &value)) {
         assign(scope, node->a, &value);
@@ -138,7 +150,8 @@ static void compile_if(struct scope *scope, const struct node *node)
     compile_statements(scope, node->c);
 }
 
-static void compile_loop_body(struct scope *scope, const struct node *body, struct label *next, struct label *end)
+static void compile_loop_body(struct scope *scope, const struct node *body, struct label *next,
+                              struct label *end)
 {
     struct label *outer_next = scope->loop_next, *outer_end = scope->loop_end;
     scope->loop_next = next;
@@ -167,7 +180,8 @@ static void compile_for(struct scope *scope, const struct node *node)
     emit_move(scope->code, index, first.operand);
     emit_move(scope->code, end, last.operand);
     place_label(scope->code, &test);
-    emit(scope->code, (struct vm_instruction){.operation = VM_LESS, .a = more, .b = index, .c = end, .flags = VM_SIGNED});
+    emit(scope->code,
+         (struct vm_instruction){.operation = VM_LESS, .a = more, .b = index, .c = end, .flags = VM_SIGNED});
     emit_branch(scope->code, VM_JUMP_EQUAL, more, immediate(0), done);
     first = integer_result(node, in_register(index, 0), true);
     assign_variable(scope, node, node->text, &first);
@@ -195,7 +209,9 @@ static bool compile_statement(struct scope *scope, const struct node *node)
 {
     bool handled = false, took_next = false;
     struct result unused;
-    struct label *leap = node->kind == NODE_BREAK ? scope->loop_end : node->kind == NODE_CONTINUE ? scope->loop_next : scope->end;
+    struct label *leap = node->kind == NODE_BREAK      ? scope->loop_end
+                         : node->kind == NODE_CONTINUE ? scope->loop_next
+                                                       : scope->end;
     if (node->kind == NODE_ASSIGN)
         (node->a->kind == NODE_MAP ? compile_map_assignment : compile_variable_assignment)(scope, node);
     else if (node->kind == NODE_IF)

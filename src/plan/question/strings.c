@@ -4,7 +4,9 @@
 
 #define ELLIPSIS UINT64_C(0xa680e2)
 
-enum { LONGEST_STRING = 4096 };
+enum {
+    LONGEST_STRING = 4096
+};
 
 uint32_t string_offset(struct scope *scope, const struct result *string)
 {
@@ -15,23 +17,34 @@ uint32_t string_offset(struct scope *scope, const struct result *string)
     return offset;
 }
 
-static struct result new_string(struct scope *scope, const struct node *node, enum shape_kind kind, uint64_t size)
+static struct result new_string(struct scope *scope, const struct node *node, enum shape_kind kind,
+                                uint64_t size)
 {
     size = align_up(size, WORD);
-    return (struct result){.node = node, .shape = {.kind = kind, .size = (uint32_t)size}, .offset = new_scratch(scope, size + WORD)};
+    return (struct result){.node = node,
+                           .shape = {.kind = kind, .size = (uint32_t)size},
+                           .offset = new_scratch(scope, size + WORD)};
 }
 
 /* Reads at most `length` bytes. Returns the register with the length of a C string. */
-static uint8_t read_into(struct scope *scope, const struct result *to, enum vm_operation operation, struct operand address, struct operand length, bool any_space)
+static uint8_t read_into(struct scope *scope, const struct result *to, enum vm_operation operation,
+                         struct operand address, struct operand length, bool any_space)
 {
     uint8_t copied = new_register(scope);
     uint32_t skipped = to->shape.kind == SHAPE_BUFFER ? WORD : 0;
     if (operation == VM_READ_STRING)
-        emit_branch(scope->code, VM_JUMP_EQUAL, address.reg, immediate(-address.constant), on_failure(scope, to->node, FAILED_NIL));
+        emit_branch(scope->code, VM_JUMP_EQUAL, address.reg, immediate(-address.constant),
+                    on_failure(scope, to->node, FAILED_NIL));
     uint8_t most = register_with(scope, length);
     emit_to(scope->code, on_failure(scope, to->node, FAILED_READ),
-            (struct vm_instruction){.operation = operation, .a = copied, .b = most, .c = address.reg, .offset = to->offset + skipped,
-                                    .size = to->shape.size - skipped, .flags = any_space ? VM_ANY_SPACE : 0, .value = address.constant});
+            (struct vm_instruction){.operation = operation,
+                                    .a = copied,
+                                    .b = most,
+                                    .c = address.reg,
+                                    .offset = to->offset + skipped,
+                                    .size = to->shape.size - skipped,
+                                    .flags = any_space ? VM_ANY_SPACE : 0,
+                                    .value = address.constant});
     return copied;
 }
 
@@ -62,7 +75,8 @@ static void copy_characters(struct scope *scope, const struct result *array, con
 bool object_to_string(struct scope *scope, struct result *value, uint32_t most)
 {
     const struct type *type = value->type;
-    bool bounded = type->kind == TYPE_ARRAY && !type->open_ended && type->count <= most, any_space = !value->shape.from_source;
+    bool bounded = type->kind == TYPE_ARRAY && !type->open_ended && type->count <= most,
+         any_space = !value->shape.from_source;
     most = bounded ? (uint32_t)type->count : MIN(most, LONGEST_STRING);
     struct result string = new_string(scope, value->node, SHAPE_STRING, most + (bounded ? 1 : WORD));
     struct operand address;
@@ -78,7 +92,8 @@ bool object_to_string(struct scope *scope, struct result *value, uint32_t most)
             address = calculate(scope, VM_ADD, in_register(VM_CONTEXT, 0), object_read(scope, value, 0, 2));
         else if (type->kind != TYPE_ARRAY)
             address = object_read(scope, value, 0, WORD);
-        length = read_into(scope, &string, VM_READ_STRING, address, immediate(most + (bounded ? 1 : 2)), any_space);
+        length = read_into(scope, &string, VM_READ_STRING, address, immediate(most + (bounded ? 1 : 2)),
+                           any_space);
     }
     if (!bounded) {
         struct label whole = {0};
@@ -125,11 +140,13 @@ struct operand string_length(struct scope *scope, const struct result *string)
 }
 
 /* Only as much is read as it takes to tell. */
-static bool compare_with_text(struct scope *scope, struct result *string, const char *text, uint64_t most, struct label *unequal)
+static bool compare_with_text(struct scope *scope, struct result *string, const char *text, uint64_t most,
+                              struct label *unequal)
 {
     uint64_t length = strlen(text), compared = MIN(most, length + 1);
     if (string->kind == RESULT_OBJECT && string->type->kind == TYPE_STRING && compared > length)
-        emit_branch(scope->code, VM_JUMP_UNEQUAL, register_with(scope, object_read(scope, string, WORD, WORD)), immediate(length), unequal);
+        emit_branch(scope->code, VM_JUMP_UNEQUAL,
+                    register_with(scope, object_read(scope, string, WORD, WORD)), immediate(length), unequal);
     if (!to_string(scope, string, (uint32_t)compared))
         return false;
     uint32_t offset = string_offset(scope, string);
@@ -138,13 +155,15 @@ static bool compare_with_text(struct scope *scope, struct result *string, const 
     for (uint64_t at = 0; compared <= string->shape.size && at < compared; at += WORD) {
         unsigned registers = scope->next_register, size = (unsigned)MIN(compared - at, WORD);
         struct operand word = truncate_to(scope, get_word(scope, offset + (uint32_t)at), 8 * size, false);
-        emit_branch(scope->code, VM_JUMP_UNEQUAL, word.reg, immediate(load_unsigned(text + at, size)), unequal);
+        emit_branch(scope->code, VM_JUMP_UNEQUAL, word.reg, immediate(load_unsigned(text + at, size)),
+                    unequal);
         scope->next_register = registers;
     }
     return true;
 }
 
-bool compare_strings(struct scope *scope, struct result *a, struct result *b, struct operand most, struct label *unequal)
+bool compare_strings(struct scope *scope, struct result *a, struct result *b, struct operand most,
+                     struct label *unequal)
 {
     if ((a->text || b->text) && most.reg == VM_ZERO)
         return compare_with_text(scope, b->text ? a : b, b->text ? b->text : a->text, most.constant, unequal);
@@ -189,7 +208,8 @@ static struct operand search(struct scope *scope, uint32_t haystack, uint32_t ne
 
 static bool is_counted(const struct result *value)
 {
-    return value->kind == RESULT_OBJECT && (value->type->kind == TYPE_STRING || value->type->kind == TYPE_SLICE);
+    return value->kind == RESULT_OBJECT &&
+           (value->type->kind == TYPE_STRING || value->type->kind == TYPE_SLICE);
 }
 
 static bool compile_str(struct scope *scope, const struct node *call, struct result *out)
@@ -220,7 +240,8 @@ static bool compile_str(struct scope *scope, const struct node *call, struct res
         address = object_read(scope, out, 0, WORD);
         read_into(scope, &string, VM_READ, address, in_register(count, 0), false);
     } else if (to_integer(scope, out)) {
-        read_into(scope, &string, VM_READ_STRING, out->operand, calculate(scope, VM_ADD, most, immediate(1)), !out->shape.from_source);
+        read_into(scope, &string, VM_READ_STRING, out->operand, calculate(scope, VM_ADD, most, immediate(1)),
+                  !out->shape.from_source);
     } else {
         return false;
     }
@@ -233,7 +254,8 @@ static bool compile_buf(struct scope *scope, const struct node *call, struct res
     struct result length = literal_result(call, 0);
     if (!check_arity(scope, call, 1, 2) || !compile_expression(scope, call->a, out))
         return false;
-    if (call->a->next ? !compile_integer(scope, call->a->next, &length) : !is_counted(out) && (out->kind != RESULT_OBJECT || out->type->kind != TYPE_ARRAY))
+    if (call->a->next ? !compile_integer(scope, call->a->next, &length)
+                      : !is_counted(out) && (out->kind != RESULT_OBJECT || out->type->kind != TYPE_ARRAY))
         return refuse(scope, call, "buf() needs a length, but for an array, a slice or a Go string");
     if (!call->a->next)
         length.operand = is_counted(out) ? object_read(scope, out, WORD, WORD) : immediate(out->type->size);
@@ -243,7 +265,9 @@ static bool compile_buf(struct scope *scope, const struct node *call, struct res
     if (!to_integer(scope, out))
         return false;
     struct operand count = at_most(scope, length.operand, scope->compiler->string_size);
-    struct result buffer = new_string(scope, call, SHAPE_BUFFER, WORD + (count.reg == VM_ZERO ? count.constant : scope->compiler->string_size));
+    struct result buffer =
+        new_string(scope, call, SHAPE_BUFFER,
+                   WORD + (count.reg == VM_ZERO ? count.constant : scope->compiler->string_size));
     put_word(scope, buffer.offset, count);
     read_into(scope, &buffer, VM_READ, out->operand, count, any_space);
     *out = buffer;
@@ -257,7 +281,8 @@ bool compile_string_function(struct scope *scope, const struct node *call, struc
     const size_t arity = same(call->text, "strncmp") ? 3 : 2;
     const uint32_t limit = scope->compiler->plan->limits.string;
     struct result a, b, most;
-    if (!check_arity(scope, call, arity, arity) || !compile_expression(scope, call->a, &a) || !compile_expression(scope, call->a->next, &b))
+    if (!check_arity(scope, call, arity, arity) || !compile_expression(scope, call->a, &a) ||
+        !compile_expression(scope, call->a->next, &b))
         return false;
     if (arity == 2) {
         if (!to_string(scope, &a, limit) || !to_string(scope, &b, limit))
@@ -268,7 +293,8 @@ bool compile_string_function(struct scope *scope, const struct node *call, struc
     }
     struct label done = {0};
     uint8_t differs = new_index(scope, immediate(1));
-    if (!compile_integer(scope, call->a->next->next, &most) || !compare_strings(scope, &a, &b, most.operand, &done))
+    if (!compile_integer(scope, call->a->next->next, &most) ||
+        !compare_strings(scope, &a, &b, most.operand, &done))
         return false;
     emit_move(scope->code, differs, immediate(0));
     place_label(scope->code, &done);
