@@ -154,12 +154,23 @@ bool effects_run_once(struct session *session, bool at_end, struct error *error)
     return true;
 }
 
+static int by_name(const void *left, const void *right)
+{
+    return strcmp((*(const struct map *const *)left)->public.name,
+                  (*(const struct map *const *)right)->public.name);
+}
+
 static void show_maps(struct session *session, bool interim)
 {
+    VEC(const struct map *) maps = {0};
     vec_each (map, &session->setup->question->maps)
         if (!interim || (*map)->public.kind == MAP_LATENCY)
-            visit(session, *map, &(struct event){.time = monotonic_now(), .at_exit = !interim},
-                  (struct answer){.interim = interim}, EFFECT_PRINT_MAP);
+            vec_push(&maps, *map);
+    vec_sort(&maps, by_name);
+    vec_each (map, &maps)
+        visit(session, *map, &(struct event){.time = monotonic_now(), .at_exit = !interim},
+              (struct answer){.interim = interim}, EFFECT_PRINT_MAP);
+    vec_free(&maps);
 }
 
 uint64_t effects_run_due(struct session *session, uint64_t now)

@@ -54,6 +54,12 @@ static void write_line(struct text *out, const char *provider, const char *place
     text_char(out, '\n');
 }
 
+static int by_name(const void *left, const void *right)
+{
+    return strcmp((*(const struct function *const *)left)->name,
+                  (*(const struct function *const *)right)->name);
+}
+
 static bool list_functions(struct text *out, struct targets *targets, const struct probe_spec *spec,
                            bool verbose, struct error *error)
 {
@@ -63,6 +69,7 @@ static bool list_functions(struct text *out, struct targets *targets, const stru
     vec_each (module, &modules) {
         struct function_list functions = {0};
         select_functions(*module, spec->name, true, &functions, error);
+        vec_sort(&functions, by_name);
         vec_each (function, &functions) {
             write_line(out, spec->provider, spec->place ? spec->place : (*module)->image->name,
                        (*function)->name);
