@@ -22,4 +22,6 @@ def test_random_expressions(glim, program, ring):
         }
         for machine, options in {"native": [], "BPF": ["--at", program.fn("mix")]}.items():
             run = Run(glim.start("peek", "--json", "-p", ring.pid, "-n", 1, *options, *expected))
-            assert run.samples() == [expected], f"the {machine} machine is wrong"
+            (sample,) = run.samples()
+            wrong = [(text, sample[text], value) for text, value in expected.items() if sample[text] != value]
+            assert not wrong, f"the {machine} machine is wrong: {wrong}"

@@ -103,7 +103,8 @@ class Generator:
     def _unary(self, depth):
         symbol, function = self._rng.choice([("-", operator.neg), ("~", operator.invert)])
         a = self.integer(depth)
-        return Expression(f"({symbol}{a.text})", wrap(_apply(function, a.signed, a), a.signed), a.signed)
+        signed = a.signed or symbol == "-"
+        return Expression(f"({symbol}{a.text})", wrap(_apply(function, signed, a), signed), signed)
 
     def _cast(self, depth):
         signed, bits, a = self._rng.random() < 0.5, self._rng.choice([8, 16, 32, 64]), self.integer(depth)
