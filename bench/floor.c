@@ -40,7 +40,8 @@ int main(int argc, char **argv)
     plan_init(&plan, DEFAULT_CAPTURE_LIMITS);
     struct engine *engine = bpf_engine_new();
     bool ok = targets_open(&targets, &(struct target_choice){.command = argv + 3 + entry}, &error) &&
-              prepare_trace(&plan, NULL, &targets, &(struct trace_request){&function, 1, !entry, NULL}, engine, &error) &&
+              prepare_trace(&plan, NULL, &targets, &(struct trace_request){&function, 1, !entry, NULL},
+                            engine, &error) &&
               run_probed(&plan, &targets.all.items[0].process, &error);
     int status = ok ? targets.all.items[0].process.status : 1;
     if (!ok)

@@ -33,7 +33,7 @@ static bool read_script(struct arena *arena, const struct settings *settings, st
     const size_t skipped = !settings->script;
     const char *path = skipped ? settings->words.items[0] : NULL;
     if (!path)
-        text_add(&text, settings->script);
+        text_add(&text, settings->script ? settings->script : "");
     else if (!file_read(same(path, "-") ? "/dev/stdin" : path, SCRIPT_SIZE_LIMIT + 1, &text))
         return fail_errno(error, errno, "cannot read the script %s%s", path,
                           strchr(path, '{') ? " (use -e for a script's own text)" : "");

@@ -124,6 +124,8 @@ static bool apply(struct settings *settings, const struct option *option, const 
                fail(error, "%s takes process ids, as in -p 1234 or -p 1234,1240, not '%s'", option->name,
                     value);
     case DURATION:
+        if (option->field == FIELD(slower) && *value && isdigit((uint8_t)value[strlen(value) - 1]))
+            return fail(error, "%s needs a unit, as in %sms", option->name, value);
         return (duration_parse(value, field) && *(uint64_t *)field) ||
                fail(error, "%s takes a time above zero, such as 500ms, 10s or 2m, not '%s'", option->name,
                     value);

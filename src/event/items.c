@@ -170,7 +170,7 @@ void shape_decode(struct item_reader *reader, struct arena *arena, const struct 
 static void decode_user_stack(struct item_reader *reader, struct decoder *decoder, const struct item *item,
                               struct value *out)
 {
-    uint64_t registers[REG_COUNT + 1], addresses[MOST_FRAMES];
+    uint64_t registers[REG_COUNT + 1], addresses[MOST_FRAMES] = {0};
     memcpy(registers, decoder->record + item->offset, sizeof registers);
     const struct chunk *chunk = chunks_find_data(&decoder->chunks, item->offset + REG_COUNT * WORD, 0);
     struct stack_sample sample = {

@@ -151,7 +151,21 @@ bool effects_run_once(struct session *session, bool at_end, struct error *error)
         if (!timed->period && timed->at_end == at_end &&
             !session->operations->run(session->engine, timed->pc, error))
             return false;
-    return true;
+    return at_end || !session->plan->runs_directly ||
+           !session->operations->counter(session->engine, VM_COUNTER_UNFINISHED) ||
+           fail(error, "begin was stopped after %d steps, the most that one hit may take; shorten its loops",
+                VM_STEP_LIMIT);
+}
+
+void effects_note_gap(struct session *session, uint32_t group)
+{
+    vec_each (map, &session->setup->question->maps) {
+        bool is_fed = false;
+        vec_each (feeder, &(*map)->feeders)
+            is_fed |= (*feeder)->group == group;
+        if (is_fed && (*map)->is_transient)
+            visit(session, *map, NULL, (struct answer){0}, EFFECT_CLEAR);
+    }
 }
 
 static int by_name(const void *left, const void *right)

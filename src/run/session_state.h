@@ -47,7 +47,7 @@ void probes_switch_all(struct session *session, bool on);
 /* False, with the group still off, if its probes cannot be placed again. */
 bool probes_arm(struct session *session, uint32_t group);
 void probes_disarm(struct session *session, uint32_t group);
-double probes_watched(const struct session *session, uint32_t group);
+double probes_watched(const struct session *session, uint32_t number);
 uint64_t probes_hits(const struct session *session, const struct probe *probe);
 /* Says so if a target no longer has its probes. */
 void probes_check(struct session *session, uint64_t now);
@@ -63,5 +63,7 @@ void effects_apply(void *context, const struct effect *effect, struct event *eve
 bool effects_run_once(struct session *session, bool at_end, struct error *error);
 /* Runs the intervals that are due, and redraws a live histogram. Returns when something is next due. */
 uint64_t effects_run_due(struct session *session, uint64_t now);
+/* Empties the maps in which a group's probes pair events, so that none is paired across a gap. */
+void effects_note_gap(struct session *session, uint32_t group);
 void effects_show_final_maps(struct session *session);
 void effects_report_mishaps(const struct session *session);

@@ -114,3 +114,10 @@ def test_a_kernel_probe_is_not_machine_wide_by_default(glim):
 
 def test_a_missing_script(glim):
     assert "absent.bt" in complaint(glim.run("ask", "absent.bt"))
+
+
+@programs(one_c("shop"))
+def test_a_string_that_is_cut_before_use_is_counted(glim, program):
+    script = "uprobe:price { @[user] = count(); }"
+    process = glim.run("ask", "--max-string", "1", "-e", script, "--", program)
+    assert "…]: " in process.stdout and "cut at --max-string" in process.stderr

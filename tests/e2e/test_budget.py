@@ -44,6 +44,18 @@ def test_no_call_is_mispaired_across_a_gap(glim, program, hot):
     assert hot.status is None
 
 
+@programs(one_c("ring"))
+def test_a_scripts_own_pairing_does_not_span_a_gap(glim, hot):
+    script = (
+        "uprobe:mix /!@entered[tid]/ { @entered[tid] = i + 1; }"
+        'uretprobe:mix /@entered[tid]/ { @[@entered[tid] == i + 1 ? "same" : "other"] = count();'
+        " delete(@entered[tid]); } end { clear(@entered); }"
+    )
+    run = after_three_gaps(glim, "ask", hot, "--budget", "5%", "-e", script)
+    keys = [entry["key"] for record in run.of_kind("map") for entry in record["entries"]]
+    assert keys == [["same"]]
+
+
 @programs(one_go("ring"))
 def test_attaching_has_a_budget_by_default(glim, hot):
     run = after_three_gaps(glim, "trace", hot, "--hist", "main.mix")

@@ -155,6 +155,10 @@ bool compile_builtin(struct scope *scope, const struct node *node, struct result
     if (scope->from_outside)
         return refuse(scope, node, "%s needs a probe; add --at FUNCTION, or write vars.%s for a global", name,
                       name);
+    if (same(name, "tid") && scope->at_return && scope->watched->callee->function->language == language_go())
+        notice_once(
+            scope,
+            "a goroutine can return on another thread than it was called on; pair by goid, or use latency");
     for (size_t i = 0; i < COUNT_OF(machine_builtins); i++)
         if (same(name, machine_builtins[i].name))
             return compile_machine_builtin(scope, node, i, out);
@@ -223,7 +227,7 @@ static bool compile_register(struct scope *scope, const struct node *call, const
 
 static bool compile_named_address(struct scope *scope, const struct node *call, struct result *out)
 {
-    const char *name = check_arity(scope, call, 1, 1) ? literal_text(scope, call, call->a) : NULL;
+    const char *name = check_arity(scope, call, 1, 1) && call->a ? literal_text(scope, call, call->a) : NULL;
     uint64_t address;
     if (!name)
         return false;
@@ -257,7 +261,7 @@ static bool compile_named_address(struct scope *scope, const struct node *call, 
 static bool compile_sizeof(struct scope *scope, const struct node *call, struct result *out)
 {
     struct error error;
-    if (!check_arity(scope, call, 1, 1))
+    if (!check_arity(scope, call, 1, 1) || !call->a)
         return false;
     const struct node *operand = call->a;
     uint64_t size = WORD;
@@ -348,7 +352,8 @@ bool compile_function(struct scope *scope, const struct node *call, struct resul
         return compile_builtin(scope, call, out);
     if (!same(name, "strftime"))
         return refuse_function(scope, call);
-    const char *format = check_arity(scope, call, 2, 2) ? literal_text(scope, call, call->a) : NULL;
+    const char *format =
+        check_arity(scope, call, 2, 2) && call->a ? literal_text(scope, call, call->a) : NULL;
     if (!format || !compile_integer(scope, call->a->next, out))
         return false;
     *out = integer_result(call, out->operand, false);

@@ -231,7 +231,10 @@ static uint32_t counter_for(struct compiler *compiler, const struct node *node, 
         [FAILED_INDEX] = "index out of range",
         [FAILED_ABSENT] = "the value is unavailable there (see `glim list`)",
         [FAILED_SEARCH] = "the Go map is too large to search",
-        [FAILED_MAP_FULL] = "the table of maps is full, so an update was lost",
+        [FAILED_MAP_FULL] =
+            "the table of maps is full, so an update was lost (use fewer keys, or delete some)",
+        [FAILED_CUT] = "a string was cut at --max-string before it was used",
+        [FAILED_TO_RETURN] = "a call ended by a panic or the like, so its uretprobe did not fire",
         [FAILED_STASH_FULL] = "the table of running calls is full, so a call was missed",
     };
     uint64_t key = (uintptr_t)node * FAILURE_KINDS + failure;
@@ -256,6 +259,22 @@ struct label *on_failure(struct scope *scope, const struct node *node, enum fail
     scope->failures |= 1U << failure;
     vec_push(&scope->compiler->stubs, stub);
     return &stub->label;
+}
+
+void count_mishap(struct scope *scope, const struct node *node, enum failure failure)
+{
+    emit(scope->code, (struct vm_instruction){.operation = VM_COUNT,
+                                              .c = VM_ZERO,
+                                              .offset = counter_for(scope->compiler, node, failure)});
+}
+
+void notice_once(struct scope *scope, const char *notice)
+{
+    struct plan *plan = scope->compiler->plan;
+    vec_each (earlier, &plan->notices)
+        if (same(*earlier, notice))
+            return;
+    vec_push(&plan->notices, notice);
 }
 
 /* Nothing happens while the probe's group is off. */

@@ -91,12 +91,11 @@ enum result_kind {
 
 struct result {
     enum result_kind kind;
+    uint32_t offset;
     const struct node *node;
     struct shape shape;
     struct operand operand;
-    bool is_literal;
     const char *text;
-    uint32_t offset;
     struct result *parts;
 
     struct type *type;
@@ -126,6 +125,9 @@ struct label *new_label(struct scope *scope);
 /* Where to go when the evaluation of `node`, which may be NULL, fails. */
 struct label *on_failure(struct scope *scope, const struct node *node, enum failure failure);
 void count_hit(struct scope *scope);
+/* Counts something that the user should know of, and goes on. */
+void count_mishap(struct scope *scope, const struct node *node, enum failure failure);
+void notice_once(struct scope *scope, const char *notice);
 /* Always false. */
 bool adopt_error(struct scope *scope, const struct error *error);
 /* Zeroed at first, and then the same in each pass, for this key at this scope's place. */

@@ -1,4 +1,5 @@
 /* Operators. Integers have 64 bits, and an operation is signed if both its operands are. */
+#include "base/match.h"
 #include "plan/question/compiler.h"
 
 static bool is_comparison(const struct node *node)
@@ -38,7 +39,11 @@ static bool compare_equal(struct scope *scope, const struct node *node, struct r
         return compare_tuples(scope, node, a, b, unequal);
     /* A C string is also a pointer, which can be compared with NULL. */
     if ((a->text || b->text) || !to_integer(scope, a) || !to_integer(scope, b))
-        return refuse(scope, node, "cannot compare %s with %s", result_name(a), result_name(b));
+        return refuse(scope, node, "cannot compare %s with %s%s", result_name(a), result_name(b),
+                      same(result_name(a), "a slice") ? "; take an element, with [0]"
+                      : same(result_name(a), "an interface")
+                          ? "; an error compares only with nil, but can be a key or be printed"
+                          : "");
     emit_branch(scope->code, VM_JUMP_UNEQUAL, register_with(scope, a->operand), b->operand, unequal);
     return true;
 }
@@ -212,7 +217,6 @@ static bool compile_arithmetic(struct scope *scope, const struct node *node, str
         scope->next_register = first + 1;
     }
     *out = integer_result(node, value, is_signed);
-    out->is_literal = a.is_literal && b.is_literal;
     if (moves_pointer)
         out->shape = a.shape;
     return true;

@@ -10,9 +10,7 @@ struct result integer_result(const struct node *node, struct operand operand, bo
 
 struct result literal_result(const struct node *node, uint64_t number)
 {
-    struct result result = integer_result(node, immediate(number), true);
-    result.is_literal = true;
-    return result;
+    return integer_result(node, immediate(number), true);
 }
 
 struct result text_result(const struct node *node, const char *text, size_t length)

@@ -127,26 +127,31 @@ static struct vm_instruction on_length(struct scope *scope, const struct map *ma
     return instruction;
 }
 
-/* For len(): counts the key in if it is about to be added, or out if it is about to be deleted. */
-static void keep_length(struct scope *scope, const struct map *map, bool adding)
+/* Runs an instruction that may add or delete the key in the map's buffer, and keeps the map's length for
+ * len(). */
+static void change_entry(struct scope *scope, const struct map *map, struct vm_instruction instruction,
+                         struct label *failed)
 {
+    const bool deletes = instruction.operation == VM_MAP_DELETE;
+    struct label absent = {0};
+    uint8_t change = map->is_counted ? new_register(scope) : VM_ZERO;
+    if (map->is_counted) {
+        emit_move(scope->code, change, immediate(!deletes));
+        emit_to(scope->code, &absent, on_map(map, VM_MAP_LOAD, new_scratch(scope, WORD), 0));
+        emit_move(scope->code, change, immediate(deletes ? UINT64_MAX : 0));
+        place_label(scope->code, &absent);
+    }
+    emit_to(scope->code, failed, instruction);
     if (!map->is_counted)
         return;
-    struct label absent = {0}, done = {0};
-    emit_to(scope->code, adding ? &absent : &done, on_map(map, VM_MAP_LOAD, new_scratch(scope, WORD), 0));
-    if (adding)
-        emit_jump(scope->code, &done);
-    place_label(scope->code, &absent);
-    struct vm_instruction change = on_length(scope, map, VM_MAP_TALLY, scope->compiler->zeros, 0);
-    change.c = register_with(scope, immediate(adding ? 1 : UINT64_MAX));
-    emit(scope->code, change);
-    place_label(scope->code, &done);
+    instruction = on_length(scope, map, VM_MAP_TALLY, scope->compiler->zeros, 0);
+    instruction.c = change;
+    emit(scope->code, instruction);
 }
 
 static void tally(struct scope *scope, const struct node *node, struct map *map, struct operand bucket,
                   struct operand amount)
 {
-    keep_length(scope, map, true);
     struct vm_instruction instruction = on_map(map, VM_MAP_TALLY, scope->compiler->zeros, 0);
     instruction.b = register_with(scope, bucket);
     instruction.c = register_with(scope, amount);
@@ -154,7 +159,7 @@ static void tally(struct scope *scope, const struct node *node, struct map *map,
         map->public.kind == MAP_MIN || map->public.kind == MAP_MAX || map->public.kind == MAP_LATENCY
             ? VM_KEEPS_LARGEST
             : 0;
-    emit_to(scope->code, on_failure(scope, node, FAILED_MAP_FULL), instruction);
+    change_entry(scope, map, instruction, on_failure(scope, node, FAILED_MAP_FULL));
 }
 
 bool map_tally(struct scope *scope, const struct node *node, struct map *map, struct result *keys,
@@ -210,6 +215,11 @@ bool map_add(struct scope *scope, const struct node *node, struct operand amount
            tally_under_keys(scope, node, map, immediate(0), amount);
 }
 
+static bool names_strand(const struct node *node)
+{
+    return node->kind == NODE_NAME && is_one_of(node->text, "tid goid");
+}
+
 bool map_store(struct scope *scope, const struct node *node, struct result *value)
 {
     struct map *map = map_named(scope, node);
@@ -220,8 +230,8 @@ bool map_store(struct scope *scope, const struct node *node, struct result *valu
     store_flat(scope, &map->value, bytes, value);
     if (!address(scope, node, node->a))
         return false;
-    keep_length(scope, map, true);
-    emit_to(scope->code, on_failure(scope, node, FAILED_MAP_FULL), on_map(map, VM_MAP_STORE, bytes, 0));
+    map->is_transient |= find_node(node->a, names_strand) != NULL;
+    change_entry(scope, map, on_map(map, VM_MAP_STORE, bytes, 0), on_failure(scope, node, FAILED_MAP_FULL));
     return true;
 }
 
@@ -378,13 +388,13 @@ bool map_function(struct scope *scope, const struct node *call, struct result *o
     if (map && (map->public.kind >= MAP_HIST || map->in_user_space))
         return refuse(scope, call, "%s() does not work on a histogram, or with stacks as keys; clear() does",
                       call->text);
-    if (map && same(call->text, "len"))
+    if (map && out && same(call->text, "len"))
         return compile_length(scope, call, map, out);
     if (!map || !address(scope, node, node->a ? node->a : node->next))
         return false;
     if (!out) {
-        keep_length(scope, map, false);
-        emit(scope->code, on_map(map, VM_MAP_DELETE, 0, 0));
+        map->is_transient |= map->public.kind == MAP_VALUE && map->assigned;
+        change_entry(scope, map, on_map(map, VM_MAP_DELETE, 0, 0), NULL);
         /* The older spelling deletes several entries. */
         return !node->a || !node->next ||
                map_function(

@@ -182,21 +182,13 @@ static bool refuse_unknown(struct scope *scope, const struct node *node, const c
             text_format(&advice, "%s%s", i ? ", " : "; its arguments are ", arguments->items[i].name);
     if (scope->watched && !arguments->described)
         text_add(&advice, "; it has no debug data, so use arg0, arg1 and so on");
+    if (!module_of(scope))
+        text_add(&advice,
+                 advice.length ? "" : "; a program's globals are known only in a uprobe and in `glim peek`");
     if (scope->watched)
         return refuse(scope, node, "%s has no %s '%s'%s", scope->probe->name,
                       only_arguments ? "argument" : "argument or global", name, text_string(&advice));
     return refuse(scope, node, "nothing here is named '%s'%s", name, text_string(&advice));
-}
-
-static void warn_of_shadow(struct scope *scope, const char *name)
-{
-    struct plan *plan = scope->compiler->plan;
-    const char *notice =
-        arena_format(&plan->arena, "'%s' means the builtin; write args.%s for the argument", name, name);
-    vec_each (earlier, &plan->notices)
-        if (same(*earlier, notice))
-            return;
-    vec_push(&plan->notices, notice);
 }
 
 bool compile_name(struct scope *scope, const struct node *node, struct result *out)
@@ -208,7 +200,9 @@ bool compile_name(struct scope *scope, const struct node *node, struct result *o
     if (numbered(name, "arg") >= 0 || numbered(name, "sarg") >= 0)
         return compile_numbered_argument(scope, node, name[strlen(name) - 1] - '0', name[0] == 's', out);
     if (argument && is_builtin(name))
-        warn_of_shadow(scope, name);
+        notice_once(scope,
+                    arena_format(scope->compiler->arena,
+                                 "'%s' means the builtin; write args.%s for the argument", name, name));
     if (same(name, "retval"))
         return compile_result(scope, node, NULL, out);
     if (same(name, "args") || same(name, "vars"))

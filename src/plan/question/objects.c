@@ -323,7 +323,7 @@ bool object_length(struct scope *scope, struct result *value)
         length = immediate(value->type->count);
     else if (!is_text(value))
         return refuse(scope, value->node, "%s has no length", result_name(value));
-    else if (to_string(scope, value, 4000))
+    else if (to_string(scope, value, UINT32_MAX))
         length = string_length(scope, value);
     else
         return false;

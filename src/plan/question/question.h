@@ -44,6 +44,9 @@ enum failure {
     FAILED_SEARCH,
     FAILED_MAP_FULL,
     FAILED_STASH_FULL,
+    /* These two are only counted: */
+    FAILED_CUT,
+    FAILED_TO_RETURN,
     FAILURE_KINDS,
 };
 
@@ -103,6 +106,7 @@ struct map {
     struct script_map public;
     struct shape key, value;
     bool in_user_space; /* its keys are stacks or deep values, which only user space can compare */
+    bool is_transient;  /* it carries values from one event of a thread to another, so a gap empties it */
     bool is_counted;    /* the entry with bucket MAP_LENGTH_BUCKET and a key of zeros has its length */
     VEC(const struct probe *) feeders;
 

@@ -188,7 +188,7 @@ static void write_exit(void *context, struct place *place, size_t count)
         struct place its = *place;
         struct scope scope;
         struct label unseen = {0};
-        its.hook += step % count;
+        its.hook += step < count ? step : step - count;
         if ((its.hook->within == its.hook->watched->callee->function) != (step < count))
             continue;
         scope_init(&scope, &planner->compiler, place->routines, &its);
@@ -200,9 +200,15 @@ static void write_exit(void *context, struct place *place, size_t count)
     }
 }
 
+static void note_abandoned(void *context, struct scope *scope)
+{
+    (void)context;
+    count_mishap(scope, NULL, FAILED_TO_RETURN);
+}
+
 static void write_unwinding(void *context, struct place *place)
 {
-    carry_unwind(&((struct planner *)context)->compiler, place, NULL, NULL);
+    carry_unwind(&((struct planner *)context)->compiler, place, note_abandoned, NULL);
 }
 
 static void write_other(struct planner *planner, struct routines *routines,

@@ -5,7 +5,8 @@
 #define ELLIPSIS UINT64_C(0xa680e2)
 
 enum {
-    LONGEST_STRING = 4096
+    LONGEST_STRING = 4096,
+    SEARCHED_BYTES = LONGEST_STRING
 };
 
 uint32_t string_offset(struct scope *scope, const struct result *string)
@@ -99,6 +100,8 @@ bool object_to_string(struct scope *scope, struct result *value, uint32_t most)
         struct label whole = {0};
         emit_branch(scope->code, VM_JUMP_BELOW, length, immediate(most + 1), &whole);
         put_word(scope, string.offset + most, immediate(ELLIPSIS));
+        if (most == scope->compiler->plan->limits.string || most == LONGEST_STRING)
+            count_mishap(scope, value->node, FAILED_CUT);
         place_label(scope->code, &whole);
     }
     *value = string;
@@ -285,7 +288,7 @@ bool compile_string_function(struct scope *scope, const struct node *call, struc
         !compile_expression(scope, call->a->next, &b))
         return false;
     if (arity == 2) {
-        if (!to_string(scope, &a, limit) || !to_string(scope, &b, limit))
+        if (!to_string(scope, &a, MAX(limit, SEARCHED_BYTES)) || !to_string(scope, &b, limit))
             return false;
         uint32_t haystack = string_offset(scope, &a);
         *out = integer_result(call, search(scope, haystack, string_offset(scope, &b)), true);
