@@ -155,6 +155,7 @@ struct plan {
     bool grouped; /* probes get groups of their own; if not, all are in group 0 */
     uint8_t joined_to[GROUP_LIMIT];
     uint32_t group_count, counter_count;
+    uint32_t keyless_maps;     /* how many maps there are, if none has keys; otherwise 0 */
     bool runs_scripts;         /* uses the instructions from VM_DIVIDE on */
     bool runs_directly;        /* has code that is run on request, with no probe */
     VEC(const char *) notices; /* what will not be traced as asked, and why */

@@ -68,7 +68,8 @@ static bool load(struct engine *engine, const struct plan *plan, struct error *e
     if (trial < 0)
         return diagnose_refusal("load a BPF program", errno, error);
     if (!machine_load(&self->machine, plan, self->trials.multi, error) ||
-        !ring_open(&self->ring, self->machine.ring, RING_SIZE, plan->machine_limits.record, error))
+        !ring_open(&self->ring, self->machine.ring, self->machine.ring_size, plan->machine_limits.record,
+                   error))
         return false;
     engine->wake_fd = self->ring.wake_fd;
     self->limits = plan->machine_limits;

@@ -11,7 +11,11 @@
 #include <unistd.h>
 
 enum {
-    WATERMARK = RING_SIZE / 16,
+    RING_SIZE = 16 * 1024 * 1024,
+    UNUSED_RING_SIZE = 64 * 1024,
+    MOST_SLOTS = 256,
+    /* A map without keys has an entry for each bucket at most. */
+    ENTRIES_WITHOUT_KEYS = 2048,
     MOST_ADMITTED = 8192,
     MARKS = 32 * 1024,
     /* A slot is needed for each thread that is asleep or preempted inside a probe. */
@@ -49,6 +53,15 @@ static bool size_table(const struct loaded_machine *machine, const char *name, u
            set_entries(machine, name, key && value ? vm_table_capacity(key + value) : 0);
 }
 
+static bool uses(const struct plan *plan, enum vm_operation operation)
+{
+    vec_each (instruction, &plan->code)
+        if (instruction->operation == operation)
+            return true;
+    return false;
+}
+
+/* Clearing memory is much of the time that loading takes, so a plan gets only what it can use. */
 static bool configure_maps(const struct loaded_machine *machine, const struct plan *plan)
 {
     const struct vm_limits limits = plan->machine_limits;
@@ -57,18 +70,22 @@ static bool configure_maps(const struct loaded_machine *machine, const struct pl
     struct bpf_settings settings = {
         .limits = limits,
         .runs_scripts = plan->runs_scripts,
-        .slots = MAX(SLOT_MEMORY / slot_size, (uint32_t)MAX(cpus, 1) + SPARE_SLOTS),
-        .watermark = WATERMARK,
+        .slots = MAX(MIN(SLOT_MEMORY / slot_size, MOST_SLOTS), (uint32_t)MAX(cpus, 1) + SPARE_SLOTS),
+        .watermark = machine->ring_size / 16,
         .pid_namespace = own_pid_namespace(),
         .own_pid = (uint32_t)getpid(),
     };
     return bpf_map__set_initial_value(map_named(machine, ".rodata"), &settings, sizeof settings) == 0 &&
            bpf_map__set_value_size(map_named(machine, "slots"), slot_size) == 0 &&
            set_entries(machine, "slots", settings.slots) && set_entries(machine, "code", plan->code.count) &&
-           set_entries(machine, "marks", MARKS) && set_entries(machine, "ring", RING_SIZE) &&
+           set_entries(machine, "marks", uses(plan, VM_MARK) || plan->actions.count ? MARKS : 0) &&
+           set_entries(machine, "ring", machine->ring_size) &&
            set_entries(machine, "counters", plan->counter_count) &&
            set_entries(machine, "admitted", plan->kernel_sites.count ? MOST_ADMITTED : 0) &&
            size_table(machine, "table", limits.key, limits.value) &&
+           (!plan->keyless_maps || set_entries(machine, "table",
+                                               MIN(vm_table_capacity(limits.key + limits.value),
+                                                   (size_t)plan->keyless_maps * ENTRIES_WITHOUT_KEYS))) &&
            size_table(machine, "stash", sizeof(struct vm_mark_key), limits.stash);
 }
 
@@ -82,7 +99,9 @@ static bool configure_programs(const struct loaded_machine *machine, const struc
     struct bpf_program *uprobe = uprobe_program(machine, plan), *program,
                        *template = bpf_object__find_program_by_name(machine->object, "run_template");
     bool needs_template = plan->runs_directly || plan->kernel_sites.count;
-    bool needs_uprobe = plan->modules.count || !needs_template;
+    bool needs_uprobe = !needs_template;
+    vec_each (module, &plan->modules)
+        needs_uprobe |= (*module)->sites.count > 0;
     bpf_object__for_each_program(program, machine->object)
     {
         bpf_program__set_autoload(program,
@@ -106,6 +125,7 @@ bool machine_load(struct loaded_machine *machine, const struct plan *plan, bool 
                     "this kernel has no BTF in /sys/kernel/btf; use one built with CONFIG_DEBUG_INFO_BTF");
     if (!getenv("GLIM_LIBBPF_LOG"))
         libbpf_set_print(NULL);
+    machine->ring_size = uses(plan, VM_EMIT) || !plan->runs_scripts ? RING_SIZE : UNUSED_RING_SIZE;
     LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "glim");
     machine->object =
         bpf_object__open_mem(bpf_machine_start, (size_t)(bpf_machine_end - bpf_machine_start), &options);

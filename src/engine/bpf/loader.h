@@ -6,15 +6,12 @@
 
 #include <bpf/libbpf.h>
 
-enum {
-    RING_SIZE = 16 * 1024 * 1024
-};
-
 /* The object owns the descriptors. */
 struct loaded_machine {
     struct bpf_object *object;
     struct bpf_status *status;
     int uprobe_program;
+    uint32_t ring_size;
     int ring, table, stash, counters, spending, admitted;
 };
 

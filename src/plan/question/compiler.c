@@ -12,6 +12,7 @@ enum {
     CODE_LIMIT = 2 * 1024 * 1024,
     SCRATCH_LIMIT = 256 * 1024,
     DEFAULT_STRING_SIZE = 64,
+    UNUSED_RECORD = 256, /* the room for a record where none is ever made */
     FIRST_REGISTER = GO_MAP_REGISTERS_END + 8,
 };
 
@@ -145,6 +146,11 @@ bool compiler_run(struct compiler *compiler, void (*write)(void *context, struct
     for (int pass = 0; ok && (!pass || compiler->learned); pass++) {
         start_pass(compiler, code_start, routines);
         write(context, routines);
+        if (!compiler->learned && !compiler->failed && !plan->actions.count &&
+            compiler->scratch_start > UNUSED_RECORD) {
+            plan->machine_limits.record = compiler->scratch_start = UNUSED_RECORD;
+            compiler->learned = true;
+        }
         if (!compiler->learned && compiler->failed && !compiler->guesses)
             learn_flag(compiler, &compiler->guesses);
         ok = check_sizes(compiler, error) &&
@@ -162,6 +168,7 @@ bool compiler_run(struct compiler *compiler, void (*write)(void *context, struct
     struct vm_limits *limits = &plan->machine_limits;
     limits->scratch = compiler->passing_size + compiler->fixed_used;
     limits->record += limits->scratch;
+    plan->keyless_maps = compiler->key_size == WORD ? (uint32_t)compiler->question->maps.count : 0;
     limits->key = compiler->key_size;
     limits->value = compiler->value_size;
     limits->stash = compiler->stash_size;
