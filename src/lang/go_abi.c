@@ -15,6 +15,7 @@
 enum {
     WORD = 8,
     LAST_RELEASE_OMITTING_BLANKS = 22,
+    LAST_RELEASE_NUMBERING_ALL = 17,
     PART_LIMIT = 4096
 };
 
@@ -314,6 +315,28 @@ static bool mark_generic(struct variables *variables)
     return any;
 }
 
+/* Early releases number an unnamed result after all the parameters, blank ones too, but for the receiver. */
+static bool numbering_shows_blank(const struct go_runtime *go, struct subprogram *subprogram)
+{
+    const char *result = subprogram->results.count ? subprogram->results.items->name : NULL;
+    const char *name = die_string(&subprogram->die, DW_AT_name),
+               *package_end = name ? strrchr(name, '/') : NULL;
+    if (go->release > LAST_RELEASE_NUMBERING_ALL || !result || !name || !starts_with(result, "~r"))
+        return false;
+    const char *first_dot = strchr(package_end ? package_end : name, '.'), *last_dot = strrchr(name, '.');
+    bool is_method = first_dot != last_dot && !is_closure(last_dot + 1);
+    return strtoul(result + 2, NULL, 10) + is_method > subprogram->arguments.count;
+}
+
+/* A blank that leaves the size as it is can only have moved what is aligned to less than a word. */
+static void drop_movable(struct arena *arena, struct slots *slots)
+{
+    vec_each (slot, slots)
+        if (!slot->confirmed && is_on_stack(slot->location) && slot->type->size &&
+            slot->type->alignment < WORD)
+            *slot->location = location_absent(arena, slot->type->size, OPTIMIZED_OUT);
+}
+
 static void place(struct assigner *assigner, uint64_t entry, struct subprogram *subprogram,
                   struct slots *slots, struct signature *signature)
 {
@@ -340,6 +363,8 @@ static void place(struct assigner *assigner, uint64_t entry, struct subprogram *
         drop_doubtful(&module->arena, slots, true);
     } else {
         assign_all(*assigner, slots, &signature->results, false);
+        if (numbering_shows_blank(module->go, subprogram))
+            drop_movable(&module->arena, slots);
     }
 }
 

@@ -155,7 +155,8 @@ bool compile_builtin(struct scope *scope, const struct node *node, struct result
     if (scope->from_outside)
         return refuse(scope, node, "%s needs a probe; add --at FUNCTION, or write vars.%s for a global", name,
                       name);
-    if (same(name, "tid") && scope->at_return && scope->watched->callee->function->language == language_go())
+    if (same(name, "tid") && scope->at_return && scope->watched &&
+        scope->watched->callee->function->language == language_go())
         notice_once(
             scope,
             "a goroutine can return on another thread than it was called on; pair by goid, or use latency");

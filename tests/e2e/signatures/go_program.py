@@ -101,7 +101,7 @@ class Function:
         body += [f"keep(&{name})" for name, _ in self.parameters if name != "_" and self.rng.random() < 0.15]
         # Older Go leaves no trace of a small blank parameter but in the location of the next one.
         names = [name for name, _ in self.parameters]
-        body += [f"keep(&{name})" for before, name in zip(names, names[1:]) if before == "_" and name != "_"]
+        body += [f"keep(&{name})" for i, name in enumerate(names) if name != "_" and "_" in names[:i][-2:]]
         returns = [f"return {', '.join(value.source for value in values)}" for values in results_by_round]
         body += [f"if round == {i} {{ {statement} }}" for i, statement in enumerate(returns[:-1])]
         if not self.results and not any(body[: 1 - ROUNDS]):
