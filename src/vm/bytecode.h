@@ -116,6 +116,9 @@ enum vm_operation {
  * The instructions for strings run no routine; the constants are the `count` bytes at link address `target`.
  */
 
+_Static_assert(VM_LOSE < 64, "a set of operations is one word");
+#define VM_BIT(operation) (1ULL << (operation))
+
 enum vm_flags {
     VM_COSTS_DEPTH = 1, /* a pointer that counts against the depth limit */
     VM_COUNTED = 2,

@@ -22,6 +22,12 @@ VM_INLINE void host_mark(struct vm_host *host, const struct vm_mark_key *key, ui
 VM_INLINE bool host_take(struct vm_host *host, const struct vm_mark_key *key, uint64_t *value);
 /* False if only the instructions before VM_DIVIDE occur. */
 VM_INLINE bool host_runs_scripts(const struct vm_host *host);
+/* False if the code has none of these operations. The verifier then skips theirs, and its time is most of
+ * start-up. */
+VM_INLINE bool host_uses(const struct vm_host *host, uint64_t operations);
+#define VM_ONLY_IF_USED(operations)   \
+    if (!host_uses(host, operations)) \
+    return false
 /* Fills in the time and the thread. */
 VM_INLINE void host_stamp(struct vm_host *host, struct vm_record *record);
 VM_INLINE bool host_send(struct vm_host *host, void *record, uint32_t size);

@@ -70,12 +70,16 @@ VM_INLINE bool vm_branch(struct vm *vm, struct vm_host *host, const struct vm_in
     case VM_JUMP_FLAGS:
         return instruction->value >> flags_state(vm->registers[REG_FLAGS]) & 1;
     case VM_BEGIN:
+        VM_ONLY_IF_USED(VM_BIT(VM_BEGIN));
         return !vm_begin(vm, host, instruction);
     case VM_OPEN:
+        VM_ONLY_IF_USED(VM_BIT(VM_OPEN));
         return !vm_open(vm, host, instruction, vm->base + instruction->offset);
     case VM_APPEND:
+        VM_ONLY_IF_USED(VM_BIT(VM_APPEND));
         return !vm_append(vm, host, instruction->size, x);
     case VM_LOAD:
+        VM_ONLY_IF_USED(VM_BIT(VM_LOAD));
         failed = !host_read(host, &result, instruction->size, sizeof result, x);
         break;
     default: {
@@ -122,6 +126,7 @@ VM_INLINE bool vm_step(struct vm *vm, struct vm_host *host)
         *vm_register(vm, instruction->a) = host_thread_pointer(host);
         return true;
     case VM_MARK: {
+        VM_ONLY_IF_USED(VM_BIT(VM_MARK));
         struct vm_mark_key key = vm_mark_key(vm, host, instruction->offset);
         key.frame = instruction->flags & VM_ANY_FRAME ? 0 : key.frame;
         host_mark(host, &key, *vm_register(vm, instruction->b));
@@ -131,6 +136,7 @@ VM_INLINE bool vm_step(struct vm *vm, struct vm_host *host)
         VM_WORD(vm_at(vm, host, slot)) = x;
         return true;
     case VM_COPY: {
+        VM_ONLY_IF_USED(VM_BIT(VM_COPY));
         bool failed = !vm_read(vm, host, slot, instruction->size, x);
         *vm_at(vm, host, instruction->target) = failed;
         return true;
@@ -139,10 +145,12 @@ VM_INLINE bool vm_step(struct vm *vm, struct vm_host *host)
         vm->limit = vm->hurried ? 0 : instruction->size;
         return true;
     case VM_EMIT:
+        VM_ONLY_IF_USED(VM_BIT(VM_EMIT));
         vm_emit(vm, host, instruction->flags);
         return !(instruction->flags & VM_THEN_HALT);
     case VM_FOLLOW:
     case VM_SEQUENCE: {
+        VM_ONLY_IF_USED(VM_BIT(VM_FOLLOW) | VM_BIT(VM_SEQUENCE));
         uint64_t length = instruction->operation == VM_FOLLOW ? 1 : VM_WORD(vm_at(vm, host, slot + 8));
         vm_fetch(vm, host, instruction, slot,
                  (uint32_t)(length < instruction->count ? length : instruction->count), instruction->flags);
@@ -150,21 +158,26 @@ VM_INLINE bool vm_step(struct vm *vm, struct vm_host *host)
     }
     case VM_STRING:
     case VM_C_STRING:
+        VM_ONLY_IF_USED(VM_BIT(VM_STRING) | VM_BIT(VM_C_STRING));
         vm_fetch_string(vm, host, instruction, slot);
         break;
     case VM_DYNAMIC:
+        VM_ONLY_IF_USED(VM_BIT(VM_DYNAMIC));
         vm_dynamic(vm, host, instruction, slot);
         return true;
     case VM_GET:
         *vm_register(vm, instruction->a) = VM_WORD(vm_at(vm, host, slot));
         return true;
     case VM_CLOSE:
+        VM_ONLY_IF_USED(VM_BIT(VM_CLOSE));
         vm_close(vm, host, instruction);
         return true;
     case VM_EACH:
+        VM_ONLY_IF_USED(VM_BIT(VM_EACH));
         vm_enter(vm, instruction->target, slot, instruction->count, instruction->size, 0);
         return true;
     case VM_RETURN:
+        VM_ONLY_IF_USED(VM_BIT(VM_RETURN));
         vm_leave(vm);
         return true;
     default:

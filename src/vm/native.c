@@ -100,6 +100,12 @@ VM_INLINE void host_count_loss(struct vm_host *host)
     host->lost++;
 }
 
+VM_INLINE bool host_uses(const struct vm_host *host, uint64_t operations)
+{
+    (void)host;
+    return operations != 0;
+}
+
 VM_INLINE bool host_runs_scripts(const struct vm_host *host)
 {
     (void)host;

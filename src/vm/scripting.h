@@ -105,6 +105,7 @@ VM_INLINE bool vm_step_script(struct vm *vm, struct vm_host *host, const struct 
     switch (instruction->operation) {
     case VM_DIVIDE:
     case VM_REMAINDER:
+        VM_ONLY_IF_USED(VM_BIT(VM_DIVIDE) | VM_BIT(VM_REMAINDER));
         if (x)
             *a = vm_divide(instruction, b, x);
         return x != 0;
@@ -112,9 +113,11 @@ VM_INLINE bool vm_step_script(struct vm *vm, struct vm_host *host, const struct 
         *a = instruction->flags & VM_SIGNED ? (int64_t)b < (int64_t)x : b < x;
         return true;
     case VM_BUCKET:
+        VM_ONLY_IF_USED(VM_BIT(VM_BUCKET));
         *a = (int64_t)x < 0 ? 0 : 1 + vm_bucket(x, instruction->size & 7);
         return true;
     case VM_BUILTIN:
+        VM_ONLY_IF_USED(VM_BIT(VM_BUILTIN));
         *a = instruction->offset == VM_BUILTIN_RECORD_SIZE ? vm->used
                                                            : host_builtin(host, instruction->offset);
         return true;
@@ -122,11 +125,14 @@ VM_INLINE bool vm_step_script(struct vm *vm, struct vm_host *host, const struct 
         host_command_name(host, vm_at(vm, host, instruction->offset));
         return true;
     case VM_USER_REGISTERS:
+        VM_ONLY_IF_USED(VM_BIT(VM_USER_REGISTERS));
         return host_user_registers(host, vm_at(vm, host, instruction->offset));
     case VM_KERNEL_STACK:
+        VM_ONLY_IF_USED(VM_BIT(VM_KERNEL_STACK));
         host_kernel_stack(host, vm_at(vm, host, instruction->offset), instruction->size, most);
         return true;
     case VM_LOAD_KERNEL: {
+        VM_ONLY_IF_USED(VM_BIT(VM_LOAD_KERNEL));
         uint64_t word = 0;
         bool read = (int64_t)x < 0 ? host_read_kernel(host, &word, instruction->size, sizeof word, x)
                                    : host_read(host, &word, instruction->size, sizeof word, x);
@@ -135,11 +141,13 @@ VM_INLINE bool vm_step_script(struct vm *vm, struct vm_host *host, const struct 
     }
     case VM_READ:
     case VM_READ_STRING:
+        VM_ONLY_IF_USED(VM_BIT(VM_READ) | VM_BIT(VM_READ_STRING));
         return vm_read_padded(vm, host, instruction, b, x);
     case VM_GET_AT:
         *a = VM_WORD(vm_at(vm, host, (uint32_t)x));
         return true;
     case VM_MOVE:
+        VM_ONLY_IF_USED(VM_BIT(VM_MOVE));
         host_copy(host, vm_at(vm, host, instruction->offset), instruction->size, most,
                   instruction->count ? vm_at(vm, host, instruction->count) : 0);
         return true;
@@ -150,6 +158,7 @@ VM_INLINE bool vm_step_script(struct vm *vm, struct vm_host *host, const struct 
         return vm_use_map(vm, host, instruction);
     case VM_STASH:
     case VM_UNSTASH: {
+        VM_ONLY_IF_USED(VM_BIT(VM_STASH) | VM_BIT(VM_UNSTASH));
         if (!host_limits(host).stash)
             return false;
         struct vm_mark_key key = vm_mark_key(vm, host, (uint32_t)x);

@@ -18,6 +18,11 @@ VM_INLINE struct vm_limits host_limits(const struct vm_host *host)
     return *limits;
 }
 
+VM_INLINE bool host_uses(const struct vm_host *host, uint64_t operations)
+{
+    return (settings.operations & operations) != 0;
+}
+
 VM_INLINE bool host_runs_scripts(const struct vm_host *host)
 {
     return !host->only_traces && settings.runs_scripts;

@@ -53,12 +53,12 @@ static bool size_table(const struct loaded_machine *machine, const char *name, u
            set_entries(machine, name, key && value ? vm_table_capacity(key + value) : 0);
 }
 
-static bool uses(const struct plan *plan, enum vm_operation operation)
+static uint64_t operations_of(const struct plan *plan)
 {
+    uint64_t operations = 0;
     vec_each (instruction, &plan->code)
-        if (instruction->operation == operation)
-            return true;
-    return false;
+        operations |= VM_BIT(instruction->operation % 64);
+    return operations;
 }
 
 /* Clearing memory is much of the time that loading takes, so a plan gets only what it can use. */
@@ -68,6 +68,7 @@ static bool configure_maps(const struct loaded_machine *machine, const struct pl
     uint32_t slot_size = (uint32_t)(BPF_SLOT_HEADER + VM_BYTES(limits));
     int cpus = libbpf_num_possible_cpus();
     struct bpf_settings settings = {
+        .operations = operations_of(plan),
         .limits = limits,
         .runs_scripts = plan->runs_scripts,
         .slots = MAX(MIN(SLOT_MEMORY / slot_size, MOST_SLOTS), (uint32_t)MAX(cpus, 1) + SPARE_SLOTS),
@@ -78,7 +79,8 @@ static bool configure_maps(const struct loaded_machine *machine, const struct pl
     return bpf_map__set_initial_value(map_named(machine, ".rodata"), &settings, sizeof settings) == 0 &&
            bpf_map__set_value_size(map_named(machine, "slots"), slot_size) == 0 &&
            set_entries(machine, "slots", settings.slots) && set_entries(machine, "code", plan->code.count) &&
-           set_entries(machine, "marks", uses(plan, VM_MARK) || plan->actions.count ? MARKS : 0) &&
+           set_entries(machine, "marks",
+                       settings.operations & VM_BIT(VM_MARK) || plan->actions.count ? MARKS : 0) &&
            set_entries(machine, "ring", machine->ring_size) &&
            set_entries(machine, "counters", plan->counter_count) &&
            set_entries(machine, "admitted", plan->kernel_sites.count ? MOST_ADMITTED : 0) &&
@@ -125,7 +127,8 @@ bool machine_load(struct loaded_machine *machine, const struct plan *plan, bool 
                     "this kernel has no BTF in /sys/kernel/btf; use one built with CONFIG_DEBUG_INFO_BTF");
     if (!getenv("GLIM_LIBBPF_LOG"))
         libbpf_set_print(NULL);
-    machine->ring_size = uses(plan, VM_EMIT) || !plan->runs_scripts ? RING_SIZE : UNUSED_RING_SIZE;
+    machine->ring_size =
+        operations_of(plan) & VM_BIT(VM_EMIT) || !plan->runs_scripts ? RING_SIZE : UNUSED_RING_SIZE;
     LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "glim");
     machine->object =
         bpf_object__open_mem(bpf_machine_start, (size_t)(bpf_machine_end - bpf_machine_start), &options);

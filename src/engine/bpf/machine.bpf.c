@@ -75,16 +75,17 @@ VM_INLINE uint64_t run_machine(struct hit hit, uint32_t pc, uint64_t since, void
     return START_COST + rounds * ROUND_COST;
 }
 
-/* Atomic although it is the CPU's own, since another hit can interrupt this one. */
+/* Not atomic: the tally is the CPU's own, and an estimate can spare the rare hit that interrupts another
+ * here. */
 VM_INLINE void charge(union cookie cookie, uint64_t cost, bool is_hit)
 {
     uint32_t group = cookie.group;
     struct bpf_spending *spent = bpf_map_lookup_elem(&spending, &group);
     if (!spent)
         return;
-    __sync_fetch_and_add(&spent->nanoseconds, cost + status.trap_cost[vm_clamp(cookie.trap, TRAP_LIMIT - 1)]);
+    spent->nanoseconds += cost + status.trap_cost[vm_clamp(cookie.trap, TRAP_LIMIT - 1)];
     if (is_hit)
-        __sync_fetch_and_add(&spent->hits, 1);
+        spent->hits += 1;
 }
 
 VM_INLINE const volatile struct bpf_group *group_of(union cookie cookie)

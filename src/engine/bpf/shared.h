@@ -5,6 +5,7 @@
 
 /* Constant once loaded, so the verifier knows them, and skips the code that they rule out. */
 struct bpf_settings {
+    uint64_t operations; /* a bit for each that the plan uses */
     struct vm_limits limits;
     uint32_t runs_scripts;
     uint32_t slots;
