@@ -227,7 +227,7 @@ enum {
 };
 
 /* Numbers the ranges of a histogram that splits each power of two into 2^bits. */
-static inline uint64_t vm_bucket(uint64_t value, uint32_t bits)
+static inline __attribute__((always_inline)) uint64_t vm_bucket(uint64_t value, uint32_t bits)
 {
     /* Without branches, each of which would double the verifier's work. */
     uint64_t rest = value >> bits >> 1, shift = 0;
@@ -241,7 +241,7 @@ static inline uint64_t vm_bucket(uint64_t value, uint32_t bits)
 }
 
 /* Which of `count` cases, a power of two, starts the search for the type at this address. */
-static inline uint32_t vm_case_of(uint32_t address, uint32_t count)
+static inline __attribute__((always_inline)) uint32_t vm_case_of(uint32_t address, uint32_t count)
 {
     return (address * 0x9e3779b1U) >> 8 & (count - 1);
 }

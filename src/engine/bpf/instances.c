@@ -27,14 +27,15 @@ static void fill_in(struct bpf_insn *code, size_t count, uint64_t placeholder, u
     }
 }
 
-/* The kernel wants a type for each callback, and libbpf 1.1 does not tell which it gave. Any static
+/* The kernel wants a type for each function, and libbpf 1.1 does not tell which it gave. Any static
  * function's will do. */
 static void list_functions(const struct btf *btf, const struct bpf_insn *code, size_t count,
                            struct functions *out)
 {
     bool *starts = allocate_zeroed(count, sizeof *starts);
     for (size_t i = 0; i < count; i++)
-        if (code[i].code == LOAD_WORD && code[i].src_reg == BPF_PSEUDO_FUNC)
+        if ((code[i].code == LOAD_WORD && code[i].src_reg == BPF_PSEUDO_FUNC) ||
+            (code[i].code == (BPF_JMP | BPF_CALL) && code[i].src_reg == BPF_PSEUDO_CALL))
             starts[(ptrdiff_t)i + 1 + code[i].imm] = true;
     vec_push(out,
              (struct bpf_func_info){0, (uint32_t)btf__find_by_name_kind(btf, "run_template", BTF_KIND_FUNC)});

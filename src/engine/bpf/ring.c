@@ -14,8 +14,8 @@ enum {
 bool ring_open(struct ring *ring, int map, size_t size, size_t record_limit, struct error *error)
 {
     size_t page = (size_t)getpagesize();
-    *ring = (struct ring){.size = size,
-                          .mapped = page + size + align_up(record_limit + BPF_RINGBUF_HDR_SZ, page)};
+    *ring = (struct ring){
+        .size = size, .mapped = page + size + MIN(size, align_up(record_limit + BPF_RINGBUF_HDR_SZ, page))};
     ring->wake_fd = epoll_create1(EPOLL_CLOEXEC);
     if (ring->wake_fd < 0 ||
         epoll_ctl(ring->wake_fd, EPOLL_CTL_ADD, map, &(struct epoll_event){.events = EPOLLIN | EPOLLET}) != 0)
