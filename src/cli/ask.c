@@ -69,7 +69,7 @@ static bool ask(struct inquiry *inquiry, const struct script *script, struct err
 {
     const struct settings *settings = inquiry->settings;
     if (!settings->json)
-        inquiry->setup.new_view =
+        inquiry->setup.showing.new_view =
             same(settings->format, "json") ? script_json_view_new : script_text_view_new;
     /* A command is forked first, so that the script can name its pid. */
     return targets_start(&inquiry->targets, error) &&

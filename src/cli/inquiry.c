@@ -1,6 +1,7 @@
 #include "cli/inquiry.h"
 
 #include "base/match.h"
+#include "cli/showing_options.h"
 #include "engine/bpf/bpf_engine.h"
 #include "engine/ptrace/ptrace_engine.h"
 #include "run/prepare.h"
@@ -26,8 +27,6 @@ bool inquiry_open(struct inquiry *inquiry, const struct settings *settings,
         .targets = &inquiry->targets,
         .engine = uses_ptrace(settings) ? ptrace_engine_new() : bpf_engine_new(),
         .argv = settings->argv,
-        .output = settings->output,
-        .new_view = settings->json ? json_view_new : text_view_new,
         .duration = settings->duration,
         .count = settings->count,
         .budget = settings->budget >= 0 ? settings->budget
@@ -39,7 +38,8 @@ bool inquiry_open(struct inquiry *inquiry, const struct settings *settings,
     inquiry->plan.grouped = inquiry->setup.budget > 0;
     inquiry->planner =
         (struct planner){.plan = &inquiry->plan, .options = prepare_options(inquiry->setup.engine)};
-    return targets_open(&inquiry->targets, target, error);
+    return targets_open(&inquiry->targets, target, error) &&
+           showing_from(settings, text_view_new, &inquiry->setup.showing, error);
 }
 
 bool inquiry_parse(struct inquiry *inquiry, const char *name, const char *text, const struct node **out,
@@ -73,6 +73,7 @@ bool inquiry_run(struct inquiry *inquiry, struct error *error)
 int inquiry_close(struct inquiry *inquiry, bool ok, struct error *error)
 {
     inquiry->setup.engine->operations->close(inquiry->setup.engine);
+    showing_close(&inquiry->setup.showing);
     planner_free(&inquiry->planner);
     question_free(&inquiry->question);
     plan_free(&inquiry->plan);

@@ -17,9 +17,12 @@ enum command_bit {
     FOR_SYSCALLS = 32,
     FOR_FLIGHT = 64,
     FOR_REPORT = 128,
+    FOR_PROFILE = 256,
+    FOR_BENCH = 512,
     FOR_PROBING = FOR_TRACE | FOR_ASK | FOR_PEEK, /* those that place probes in programs */
     FOR_WATCHING = FOR_PROBING | FOR_SYSCALLS,
-    FOR_TARGETED = FOR_WATCHING | FOR_LIST | FOR_FLIGHT,
+    FOR_LIVE = FOR_WATCHING | FOR_PROFILE,
+    FOR_TARGETED = FOR_LIVE | FOR_LIST | FOR_FLIGHT,
 };
 
 struct words {
@@ -56,6 +59,15 @@ struct settings {
     const char *name, *dump_folder;
     uint64_t ring_size, folder_size, last;
     uint32_t rings;
+
+    const char *web, *token_file;
+    uint32_t series_limit;
+
+    uint32_t frequency, top; /* 0 if not given */
+    bool off_cpu;
+
+    uint32_t runs, warm_ups;
+    bool shows_output, compares;
 };
 
 struct command {
@@ -70,6 +82,8 @@ const struct command *command_ask(void);
 const struct command *command_peek(void);
 const struct command *command_syscalls(void);
 const struct command *command_flight(void);
+const struct command *command_profile(void);
+const struct command *command_bench(void);
 const struct command *command_report(void);
 const struct command *command_list(void);
 const struct command *command_doctor(void);

@@ -23,10 +23,10 @@ static int run(const struct settings *settings, struct error *error)
     bool ok = inquiry_open(&inquiry, settings, &settings->target, error);
     inquiry.plan.shows_stacks = settings->stack;
     inquiry.setup.style = settings->style;
-    inquiry.setup.new_view = settings->only_counts
-                                 ? settings->json ? syscall_counts_json_view_new : syscall_counts_view_new
-                             : settings->json ? json_view_new
-                                              : strace_view_new;
+    inquiry.setup.showing.new_view =
+        settings->only_counts ? settings->json ? syscall_counts_json_view_new : syscall_counts_view_new
+        : settings->json      ? json_view_new
+                              : strace_view_new;
     ok = ok &&
          prepare_trace(&inquiry.planner, &inquiry.question, &inquiry.targets,
                        &(struct trace_request){.syscalls = &request}, error) &&

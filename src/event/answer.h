@@ -26,7 +26,8 @@ struct answer {
     size_t count;
     uint64_t top, divisor; /* as given to print, or 0 */
     double watched;        /* the least share of the time for which any probe that feeds it was on */
-    bool interim;          /* a newer one will follow and replace it; only a terminal shows these */
+    bool interim;          /* nobody printed it: it is for a view that redraws */
+    uint64_t epoch;        /* how often the map had been emptied; an answer replaces the last of its epoch */
 };
 
 /* Bucket `index` of a histogram, counted from 0 for the one below its range. */

@@ -18,6 +18,8 @@ enum event_kind {
     EVENT_TIME,     /* time: `format` is the finished text */
     EVENT_JOIN,     /* join: `values` are the strings, and `format` the separator */
     EVENT_MAP,      /* `answer` */
+    EVENT_STACK,    /* of a profile: `stack` had `weight` */
+    EVENT_COUNTERS, /* what `run` of a benchmark cost: `values`, by name */
     /* These have `syscall`. */
     EVENT_SYSCALL,
     EVENT_SYSCALL_PENDING,
@@ -37,11 +39,18 @@ struct call_frame {
     const char *file;     /* may be NULL */
     int line;
     bool inlined; /* into the next frame */
+    bool in_kernel;
 };
 
 struct call_stack {
     VEC(struct call_frame) frames; /* innermost first */
     bool cut;
+};
+
+/* What a profile charges to a stack. Time on a CPU is measured in samples, and time off it in nanoseconds. */
+struct weight {
+    uint64_t amount;
+    uint64_t period; /* the nanoseconds that each sample stands for; 0 off the CPU */
 };
 
 struct syscall_event {
@@ -73,6 +82,14 @@ struct event {
     const struct syscall_event *syscall;
     uint64_t lost;
     const char *reason;
+    struct weight weight;
+    const char *comm; /* the thread's name, in a profile; may be NULL */
+    uint32_t run;     /* of a benchmark, from 1, for its samples and counters; otherwise 0 */
+
+    /* Of an event that was read from a saved run. */
+    const struct value *saved; /* its whole record, a struct. A system call then has this and no `syscall`. */
+    const char *source;        /* NULL unless several runs are merged */
+    uint32_t source_index;
 
     bool has_goid, is_go;
     bool described;  /* there is debug data, so `values` is the whole list */
@@ -87,6 +104,11 @@ struct event {
 static inline bool event_is_hit(const struct event *event)
 {
     return event->kind == EVENT_CALL || event->kind == EVENT_LINE || event->kind == EVENT_USDT;
+}
+
+static inline bool event_is_of_kernel(const struct event *event)
+{
+    return event->kind >= EVENT_SYSCALL && event->kind <= EVENT_EXIT;
 }
 
 static inline const char *call_exit_name(enum call_exit exit)

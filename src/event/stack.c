@@ -60,7 +60,7 @@ static const struct known_frames *frames_at(struct stack_reader *reader, struct 
             (struct call_frame){found[i].function ? found[i].function
                                 : i + 1 < count   ? "?"
                                                   : name_by_symbol(&reader->arena, module, address),
-                                found[i].file, found[i].line, i + 1 < count};
+                                found[i].file, found[i].line, .inlined = i + 1 < count};
     table_put(&reader->known, key, known);
     return known;
 }
@@ -88,8 +88,9 @@ static bool add_frames_of_point(struct stack_reader *reader, const struct action
                              ? source_frames_of(module, function, found, MOST_INLINED)
                              : 0;
     for (size_t i = 0; i < count; i++)
-        vec_push(&reader->stack.frames, (struct call_frame){found[i].function ? found[i].function : "?",
-                                                            found[i].file, found[i].line, i + 1 < count});
+        vec_push(&reader->stack.frames,
+                 (struct call_frame){found[i].function ? found[i].function : "?", found[i].file,
+                                     found[i].line, .inlined = i + 1 < count});
     return count > 0;
 }
 
@@ -99,9 +100,9 @@ static struct call_frame first_frame(struct stack_reader *reader, struct module 
 {
     const struct point *point = function->point;
     if (point && point->kind == POINT_LINE)
-        return (struct call_frame){point->within, point->file, point->line, false};
+        return (struct call_frame){point->within, point->file, point->line, .inlined = false};
     if (point)
-        return (struct call_frame){function->name, point->file, point->line, true};
+        return (struct call_frame){function->name, point->file, point->line, .inlined = true};
     const struct known_frames *known = frames_at(reader, module, function->symbol->address);
     struct call_frame frame = known->frames[known->count - 1];
     frame.function = function->name;

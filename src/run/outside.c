@@ -146,9 +146,9 @@ bool outside_run(const struct session_setup *setup, uint32_t pc, struct error *e
                                     .context = &sampler};
     CLEANUP(close_fd) int signals = signals_catch(error);
     if (signals < 0 || !find_bias(&sampler, member, error) ||
-        !output_open(&sampler.output, setup->output, error))
+        !output_open(&sampler.output, setup->showing.output, error))
         return false;
-    sampler.view = setup->new_view(&sampler.output);
+    sampler.view = showing_view(&setup->showing, &sampler.output);
     item_reader_init(&sampler.items, plan, setup->question, &setup->targets->files);
     decoder_init(&sampler.decoder, plan);
     sample(&sampler, pc, signals);

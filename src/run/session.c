@@ -192,7 +192,7 @@ static void summarise(struct session *session, double overhead)
                                                          probes_watched(session, (*probe)->group)};
     session->view->operations->finish(
         session->view,
-        &(struct run_summary){session->lost, overhead, probes, plan->probes.count, session->late});
+        &(struct run_summary){session->lost, overhead, probes, plan->probes.count, .late = session->late});
     free(probes);
 }
 
@@ -341,9 +341,9 @@ static bool open_and_trace(struct session *session, int *status, struct error *e
     /* The output is opened last, so that a run that cannot start does not empty an earlier one's file. */
     if (!session->operations->load(session->engine, session->plan, error) ||
         !targets_start(session->setup->targets, error) || !probes_place(session, error) ||
-        !output_open(&session->output, session->setup->output, error))
+        !output_open(&session->output, session->setup->showing.output, error))
         return false;
-    session->view = session->setup->new_view(&session->output);
+    session->view = showing_view(&session->setup->showing, &session->output);
     bool ok = trace(session, status, error);
     session->view->operations->close(session->view);
     return output_close(&session->output, ok ? error : &(struct error){0}) && ok;

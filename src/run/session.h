@@ -3,6 +3,7 @@
 
 #include "engine/engine.h"
 #include "plan/question/question.h"
+#include "run/showing.h"
 #include "run/targets.h"
 
 struct session_setup {
@@ -11,8 +12,7 @@ struct session_setup {
     struct targets *targets;
     struct engine *engine;
     char *const *argv;
-    const char *output; /* NULL for standard output */
-    struct view *(*new_view)(struct output *output);
+    struct showing showing;
     uint64_t duration, count; /* 0 for no limit */
     double budget;            /* a share of one core; 0 for none */
     uint64_t sampling;        /* if not 0, probes are on for one sample in each such period */

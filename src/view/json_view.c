@@ -129,9 +129,10 @@ static void write_line_or_usdt(struct text *out, const struct event *event)
         text_add(out, NOT_DESCRIBED);
 }
 
-static void write_stack(struct text *out, const struct call_stack *stack)
+static void write_stack(struct text *out, const char *key, const struct call_stack *stack)
 {
-    text_add(out, ",\"stack\":[");
+    json_key(out, key);
+    text_char(out, '[');
     vec_each (frame, &stack->frames) {
         text_add(out, frame == stack->frames.items ? "{\"fn\":" : ",{\"fn\":");
         escape_json_string(out, frame->function);
@@ -139,6 +140,7 @@ static void write_stack(struct text *out, const struct call_stack *stack)
             json_string(out, "file", frame->file);
             json_number(out, "line", (uint64_t)MAX(frame->line, 0));
         }
+        text_add(out, frame->in_kernel ? ",\"kernel\":true" : "");
         text_add(out, frame->inlined ? ",\"inlined\":true}" : "}");
     }
     text_add(out, stack->cut ? "],\"stack_cut\":true" : "]");
@@ -148,7 +150,9 @@ static void write_sample_or_print(struct text *out, const struct event *event)
 {
     if (event->pid)
         write_thread(out, event);
-    if (event->kind == EVENT_SAMPLE) {
+    if (event->run)
+        json_number(out, "run", event->run);
+    if (event->kind == EVENT_SAMPLE || event->kind == EVENT_COUNTERS) {
         json_key(out, "values");
         return values_write_json(out, event->values, true);
     }
@@ -156,6 +160,17 @@ static void write_sample_or_print(struct text *out, const struct event *event)
     printing_write(&printed, event, false);
     json_key(out, "text");
     escape_json(out, printed.bytes, printed.length);
+}
+
+static void write_weight(struct text *out, const struct event *event)
+{
+    write_thread(out, event);
+    if (event->comm)
+        json_string(out, "comm", event->comm);
+    json_number(out, "weight", event->weight.amount);
+    json_string(out, "unit", event->weight.period ? "samples" : "ns");
+    if (event->weight.period)
+        json_number(out, "period", event->weight.period);
 }
 
 static void write_members(struct text *out, const struct event *event)
@@ -180,6 +195,8 @@ static void write_members(struct text *out, const struct event *event)
         json_string(out, "probe", event->function);
         json_key(out, "armed");
         return text_add(out, event->armed ? "true" : "false");
+    case EVENT_STACK:
+        return write_weight(out, event);
     case EVENT_MAP:
         return json_write_answer(out, event->answer);
     default:
@@ -198,6 +215,7 @@ static void show(struct view *view, const struct event *event)
         [EVENT_LINE] = "line",       [EVENT_USDT] = "usdt",
         [EVENT_SYSCALL] = "syscall", [EVENT_SYSCALL_PENDING] = "syscall_pending",
         [EVENT_SIGNAL] = "signal",   [EVENT_EXIT] = "exit",
+        [EVENT_STACK] = "stack",     [EVENT_COUNTERS] = "counters",
     };
     if (event->kind == EVENT_MAP && event->answer->interim)
         return;
@@ -212,7 +230,7 @@ static void show(struct view *view, const struct event *event)
     if (event->inlined)
         text_add(out, ",\"inlined\":true");
     if (event->stack)
-        write_stack(out, event->stack);
+        write_stack(out, event->kind == EVENT_STACK ? "frames" : "stack", event->stack);
     json_end_record(out);
 }
 

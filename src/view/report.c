@@ -10,9 +10,10 @@ static void write_stack(struct text *out, struct json_object *record)
     for (size_t i = 0; stack && i < json_object_array_length(stack); i++) {
         struct json_object *frame = json_object_array_get_idx(stack, i);
         const char *file = member_text(frame, "file");
-        strace_frame_write(out, &(struct call_frame){member_text(frame, "fn"), *file ? file : NULL,
-                                                     (int)member_number(frame, "line"),
-                                                     member_of(frame, "inlined", json_type_boolean) != NULL});
+        strace_frame_write(
+            out, &(struct call_frame){member_text(frame, "fn"), *file ? file : NULL,
+                                      (int)member_number(frame, "line"),
+                                      .inlined = member_of(frame, "inlined", json_type_boolean) != NULL});
     }
 }
 

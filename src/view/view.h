@@ -26,6 +26,13 @@ struct run_dump {
     bool is_partial; /* older records had been overwritten */
 };
 
+/* One of the runs that were read. */
+struct run_source {
+    const char *name;          /* NULL if it is the only one */
+    const struct value *start; /* its start record */
+    uint64_t offset;           /* of its start, from that of the earliest */
+};
+
 struct run_start {
     uint64_t time, wall_time;
     char *const *argv;
@@ -35,7 +42,9 @@ struct run_start {
     struct host host;
     size_t probe_count;
     struct strace_style style;
-    const struct run_dump *dump; /* NULL unless it is a flight recorder's */
+    const struct run_dump *dump;      /* NULL unless it is a flight recorder's */
+    const struct run_source *sources; /* for saved runs, in place of `targets`, `host` and `dump` */
+    size_t source_count;
 };
 
 struct probe_summary {
@@ -49,14 +58,17 @@ struct run_summary {
     double overhead; /* the estimated share of one core */
     const struct probe_summary *probes;
     size_t probe_count;
-    uint64_t late; /* times that a process or library ran before its probes were in place */
+    uint64_t late;           /* times that a process or library ran before its probes were in place */
+    const char *const *gaps; /* what is missing from saved runs, a sentence each */
+    size_t gap_count;
 };
 
 struct view {
     const struct view_operations *operations;
     struct output *output;
-    uint64_t room;   /* how many more events it may show, counted as the user sees them */
-    uint64_t events; /* shown so far */
+    uint64_t room;            /* how many more events it may show, counted as the user sees them */
+    uint64_t events;          /* shown so far */
+    uint64_t snapshot_period; /* how often it wants an interim answer of every map; 0 for never */
     bool quiet;
 };
 

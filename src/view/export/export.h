@@ -1,0 +1,11 @@
+/* A run in the formats of other tools. */
+#pragma once
+
+#include "view/digest/digest.h"
+
+/* These write the run's first flame graph. If it has none, they fail and write nothing. */
+bool folded_write(struct output *output, const struct digest *digest, struct error *error);
+bool pprof_write(struct output *output, const struct digest *digest, struct error *error);
+
+/* Trace Event JSON, which ui.perfetto.dev opens. It is written as the events come, from saved runs. */
+struct view *perfetto_view_new(struct output *output);
