@@ -9,60 +9,12 @@
 #include "view/strace_line.h"
 #include "view/values.h"
 
-#include <time.h>
-
 #define NOT_DESCRIBED "{\"$unavailable\":\"no debug info\"}"
 
 struct json_view {
     struct view view;
     uint64_t start;
 };
-
-static void write_wall_time(struct text *out, uint64_t wall_time)
-{
-    time_t seconds = (time_t)(wall_time / SECOND);
-    struct tm parts;
-    char date[32];
-    strftime(date, sizeof date, "%Y-%m-%dT%H:%M:%S", gmtime_r(&seconds, &parts));
-    text_format(out, "\"%s.%09luZ\"", date, wall_time % SECOND);
-}
-
-void json_write_start(struct text *out, const struct run_start *start)
-{
-    json_begin_record(out, "start");
-    json_number(out, "format", SAVED_RUN_FORMAT);
-    json_string(out, "version", GLIM_VERSION);
-    json_key(out, "time");
-    write_wall_time(out, start->wall_time);
-    text_add(out, ",\"argv\":[");
-    for (char *const *argument = start->argv; *argument; argument++) {
-        text_add(out, argument == start->argv ? "" : ",");
-        escape_json_string(out, *argument);
-    }
-    text_add(out, "],\"targets\":[");
-    for (size_t i = 0; i < start->target_count; i++) {
-        text_add(out, i ? ",{\"exe\":" : "{\"exe\":");
-        escape_json_string(out, start->targets[i].path);
-        if (start->targets[i].pid)
-            json_number(out, "pid", (uint64_t)start->targets[i].pid);
-        text_char(out, '}');
-    }
-    text_add(out, "],\"host\":{\"name\":");
-    escape_json_string(out, start->host.name);
-    json_string(out, "kernel", start->host.kernel);
-    json_string(out, "arch", start->host.architecture);
-    json_string(out, "cpu", start->host.cpu);
-    json_number(out, "cpus", start->host.cpus);
-    json_number(out, "memory", start->host.memory);
-    text_char(out, '}');
-    if (start->dump) {
-        text_add(out, ",\"dump\":{\"reason\":");
-        escape_json_string(out, start->dump->reason);
-        json_string(out, "target", start->dump->target);
-        text_add(out, start->dump->is_partial ? ",\"overwritten\":true}" : ",\"overwritten\":false}");
-    }
-    json_end_record(out);
-}
 
 void json_write_summary(struct text *out, uint64_t events, const struct run_summary *summary)
 {
