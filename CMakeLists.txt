@@ -61,6 +61,8 @@ add_library(core STATIC ${SOURCES} src/engine/bpf/object.S)
 target_include_directories(core PUBLIC src PRIVATE ${UAPI_LISTS})
 target_link_libraries(core PUBLIC PkgConfig::LIBRARIES ${ZYDIS} ${DEFLATE} ${IBERTY} ${CMAKE_DL_LIBS} Threads::Threads m)
 
+include(cmake/page.cmake)
+
 add_executable(glim src/cli/main.c)
 target_link_libraries(glim core)
 install(TARGETS glim)

@@ -1,0 +1,1 @@
+document.body.append(document.getElementById("state")?.textContent ?? "");
