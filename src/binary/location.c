@@ -12,6 +12,9 @@ const char *absence_name(enum absence absence)
         [UNREADABLE] = "unreadable",
         [NO_DEBUG_INFO] = "no debug info",
         [TOO_LARGE] = "too large",
+        [NOT_SUPPORTED] = "not supported",
+        [NOT_PERMITTED] = "not permitted",
+        [NOT_COUNTED] = "not counted",
     };
     return names[absence];
 }

@@ -11,6 +11,10 @@ enum absence {
     UNREADABLE,
     NO_DEBUG_INFO,
     TOO_LARGE, /* beyond what one event can hold */
+    /* Of a performance counter: */
+    NOT_SUPPORTED,
+    NOT_PERMITTED,
+    NOT_COUNTED, /* others had the hardware all the time */
 };
 
 const char *absence_name(enum absence absence);

@@ -73,12 +73,10 @@ static bool describe(const struct recorder_card *card, struct recorder_status *s
 
 static bool show_status(const struct settings *settings, const struct card_list *cards, struct error *error)
 {
-    CLEANUP(arena_free) struct arena arena = {0};
     struct run_start start = {monotonic_now(), wall_now(), .argv = settings->argv};
     struct output output;
     if (!output_open(&output, settings->output, error))
         return false;
-    host_describe(&arena, &start.host);
     if (settings->json)
         json_write_start(&output.pending, &start);
     size_t shown = 0;

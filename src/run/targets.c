@@ -208,6 +208,25 @@ void targets_close(struct targets *targets)
     arena_free(&targets->arena);
 }
 
+static struct run_target describe(struct targets *targets, pid_t pid, const char *path,
+                                  const struct file *file)
+{
+    return (struct run_target){pid, path,
+                               .link = arena_format(&targets->arena, "/proc/self/fd/%d", file->fd)};
+}
+
+/* Of several processes, the first stands for all. A command will inherit glim's own limits. */
+static struct host host_of(const struct targets *targets)
+{
+    const struct roster *roster = &targets->roster;
+    struct host host = {.cgroup = roster->kind == ROSTER_CGROUP ? roster->path : NULL};
+    if (targets->all.count)
+        host.pid = targets->all.items->process.pid ? targets->all.items->process.pid : getpid();
+    else if (roster->members.count && roster->kind != ROSTER_EVERYTHING)
+        host.pid = roster->members.items[0]->pid;
+    return host;
+}
+
 struct run_start targets_describe(struct targets *targets, char *const *argv)
 {
     const struct roster *roster = &targets->roster;
@@ -215,23 +234,25 @@ struct run_start targets_describe(struct targets *targets, char *const *argv)
         arena_array(&targets->arena, struct run_target, targets->all.count + MOST_DESCRIBED);
     size_t count = 0;
     vec_each (target, &targets->all)
-        described[count++] = (struct run_target){target->process.pid, target->process.path};
+        described[count++] = describe(targets, target->process.pid, target->process.path, target->program);
     if (!count && targets->foreseen.count)
-        described[count++] = (struct run_target){0, targets->foreseen.items[0]->path};
+        described[count++] =
+            describe(targets, 0, targets->foreseen.items[0]->path, targets->foreseen.items[0]);
     for (size_t i = 0; roster->kind == ROSTER_CGROUP && !targets->all.count &&
                        i < MIN(roster->members.count, MOST_DESCRIBED);
          i++) {
         CLEANUP(text_free) struct text path = {0};
         const struct roster_member *member = roster->members.items[i];
         if (procfs_program_path(member->vitals.thread, &path))
-            described[count++] =
-                (struct run_target){member->pid, arena_format(&targets->arena, "%s", text_string(&path))};
+            described[count++] = (struct run_target){
+                member->pid, arena_format(&targets->arena, "%s", text_string(&path)),
+                .link = arena_format(&targets->arena, "/proc/%d/exe", member->vitals.thread)};
     }
     struct run_start start = {.argv = argv,
                               .targets = described,
                               .target_count = count,
-                              .open_ended = roster->kind != ROSTER_PIDS && !targets_command(targets)};
-    host_describe(&targets->arena, &start.host);
+                              .open_ended = roster->kind != ROSTER_PIDS && !targets_command(targets),
+                              .host = host_of(targets)};
     start.time = monotonic_now();
     start.wall_time = wall_now();
     return start;

@@ -3,7 +3,9 @@
 
 #include "base/clock.h"
 #include "event/saved_run.h"
+#include "view/host_value.h"
 #include "view/json.h"
+#include "view/values.h"
 
 #include <time.h>
 
@@ -14,6 +16,20 @@ static void write_wall_time(struct text *out, uint64_t wall_time)
     char date[32];
     strftime(date, sizeof date, "%Y-%m-%dT%H:%M:%S", gmtime_r(&seconds, &parts));
     text_format(out, "\"%s.%09luZ\"", date, wall_time % SECOND);
+}
+
+static void write_target(struct text *out, const struct run_target *target)
+{
+    const struct build_notes notes = run_target_notes(target);
+    text_add(out, "{\"exe\":");
+    escape_json_string(out, target->path);
+    if (target->pid)
+        json_number(out, "pid", (uint64_t)target->pid);
+    if (*notes.gnu.hex)
+        json_string(out, "build_id", notes.gnu.hex);
+    if (*notes.go.hex)
+        json_string(out, "go_build_id", notes.go.hex);
+    text_char(out, '}');
 }
 
 void json_write_start(struct text *out, const struct run_start *start)
@@ -30,20 +46,12 @@ void json_write_start(struct text *out, const struct run_start *start)
     }
     text_add(out, "],\"targets\":[");
     for (size_t i = 0; i < start->target_count; i++) {
-        text_add(out, i ? ",{\"exe\":" : "{\"exe\":");
-        escape_json_string(out, start->targets[i].path);
-        if (start->targets[i].pid)
-            json_number(out, "pid", (uint64_t)start->targets[i].pid);
-        text_char(out, '}');
+        text_add(out, i ? "," : "");
+        write_target(out, &start->targets[i]);
     }
-    text_add(out, "],\"host\":{\"name\":");
-    escape_json_string(out, start->host.name);
-    json_string(out, "kernel", start->host.kernel);
-    json_string(out, "arch", start->host.architecture);
-    json_string(out, "cpu", start->host.cpu);
-    json_number(out, "cpus", start->host.cpus);
-    json_number(out, "memory", start->host.memory);
-    text_char(out, '}');
+    CLEANUP(arena_free) struct arena arena = {0};
+    text_add(out, "],\"host\":");
+    value_write_json(out, host_value(&arena, &start->host));
     if (start->dump) {
         text_add(out, ",\"dump\":{\"reason\":");
         escape_json_string(out, start->dump->reason);

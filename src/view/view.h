@@ -1,6 +1,7 @@
 /* A view shows a run: its start, its events and its summary. */
 #pragma once
 
+#include "binary/build_notes.h"
 #include "event/event.h"
 #include "target/host.h"
 #include "view/output.h"
@@ -8,7 +9,14 @@
 struct run_target {
     int pid;
     const char *path;
+    const char *link;                   /* by which glim can open that very file */
+    const struct build_notes *recorded; /* in place of `link`; or NULL */
 };
+
+static inline struct build_notes run_target_notes(const struct run_target *target)
+{
+    return target->recorded ? *target->recorded : build_notes_read(target->link);
+}
 
 enum {
     CLOCK_IN_SECONDS = 1,
@@ -94,6 +102,8 @@ static inline bool view_admit(struct view *view, const struct event *event)
 
 struct view *text_view_new(struct output *output);
 struct view *json_view_new(struct output *output);
+/* The table and the timeline of `glim bench`, at the finish. It writes nothing for a run of another kind. */
+struct view *bench_view_new(struct output *output);
 struct view *strace_view_new(struct output *output);
 struct view *syscall_counts_view_new(struct output *output);
 struct view *syscall_counts_json_view_new(struct output *output);

@@ -34,19 +34,19 @@ static void show(void *context, const struct event *event)
 static void start_view(const struct dump *dump, struct view *view, uint64_t time)
 {
     const struct recorder_card *card = dump->card;
-    CLEANUP(arena_free) struct arena arena = {0};
     struct run_target targets[CARD_TARGETS];
     struct run_start start = {time,
                               wall_now() - (monotonic_now() - time),
                               dump->argv,
                               targets,
                               MIN(card->target_count, CARD_TARGETS),
+                              .host = {.recorded = &card->limits},
                               .style = {CLOCK_IN_MICROSECONDS, true},
                               .dump =
                                   &(struct run_dump){dump->reason, card->given, dump->snapshot.is_partial}};
     for (size_t i = 0; i < start.target_count; i++)
-        targets[i] = (struct run_target){card->targets[i].pid, card->targets[i].path};
-    host_describe(&arena, &start.host);
+        targets[i] = (struct run_target){card->targets[i].pid, card->targets[i].path,
+                                         .recorded = &card->targets[i].notes};
     view->operations->start(view, &start);
 }
 

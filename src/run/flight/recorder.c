@@ -102,7 +102,9 @@ static void fill_card(struct recorder *self)
     for (size_t i = 0; i < card->target_count; i++) {
         card->targets[i].pid = start.targets[i].pid;
         snprintf(card->targets[i].path, CARD_TEXT, "%s", start.targets[i].path);
+        card->targets[i].notes = run_target_notes(&start.targets[i]);
     }
+    limits_read(start.host.pid, start.host.cgroup, &card->limits);
 }
 
 /* A unit's cgroup is made anew when it restarts, and a container's is removed when it stops. */

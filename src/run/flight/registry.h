@@ -26,7 +26,9 @@ struct recorder_card {
     struct {
         pid_t pid;
         char path[CARD_TEXT];
+        struct build_notes notes;
     } targets[CARD_TARGETS];
+    struct limits limits; /* as they were at the start: by a dump, the target may be gone */
 };
 
 struct card_list {
