@@ -1,6 +1,7 @@
 /* The series of one map: which keys have one, and what each stands at. */
 #pragma once
 
+#include "event/answer.h"
 #include "view/digest/digest.h"
 #include "view/web/exposition.h"
 
