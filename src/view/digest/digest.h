@@ -2,6 +2,7 @@
  * from it, whether its events are live or were saved. */
 #pragma once
 
+#include "event/answer.h"
 #include "event/stack_tree.h"
 #include "view/view.h"
 

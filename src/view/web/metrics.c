@@ -20,8 +20,8 @@ enum own {
     OVER_LIMIT,
     SAMPLE,
     PROFILE,
-    FUNCTION_SELF,
-    FUNCTION_WHOLE,
+    SELF_TIME,
+    INCLUSIVE_TIME,
     OWN_METRICS
 };
 
@@ -38,8 +38,8 @@ static const struct own_metric {
     [OVER_LIMIT] = {"glim_run_keys_over_limit", "gauge", "Keys of a map that are added up as [other]."},
     [SAMPLE] = {"glim_sample", "gauge", "The latest value of an expression."},
     [PROFILE] = {"glim_profile_seconds_total", "counter", "All the time that a profile has seen."},
-    [FUNCTION_SELF] = {"glim_profile_self_seconds_total", "counter", "Time in a function's own code."},
-    [FUNCTION_WHOLE] = {"glim_profile_inclusive_seconds_total", "counter",
+    [SELF_TIME] = {"glim_profile_self_seconds_total", "counter", "Time in a function's own code."},
+    [INCLUSIVE_TIME] = {"glim_profile_inclusive_seconds_total", "counter",
                         "Time in a function and in what it calls."},
 };
 
@@ -156,8 +156,8 @@ static void add_profile(void *context, const struct digest_flame *flame)
         const char *labels = labels_for(writing->metrics, functions, profile, "function", text_string(&name),
                                         is_hot && functions->by_name.count < writing->metrics->limit);
         if (labels) {
-            add(writing, FUNCTION_SELF, labels, in_seconds(share->own * period));
-            add(writing, FUNCTION_WHOLE, labels, in_seconds(share->total * period));
+            add(writing, SELF_TIME, labels, in_seconds(share->own * period));
+            add(writing, INCLUSIVE_TIME, labels, in_seconds(share->total * period));
         }
     }
     vec_free(&shares);
