@@ -14,11 +14,11 @@ struct slices {
 };
 
 /* `args` are members, each after a comma. */
-void slices_call(struct slices *slices, const struct event *event, const struct text *args);
-void slices_return(struct slices *slices, const struct event *event, const struct text *args);
+void slices_call(struct slices *self, const struct event *event, const struct text *args);
+void slices_return(struct slices *self, const struct event *event, const struct text *args);
 /* Takes a system call, pending or not. */
-void slices_syscall(struct slices *slices, const struct event *event, const char *name,
+void slices_syscall(struct slices *self, const struct event *event, const char *name,
                     const struct text *args);
 /* What is still running lasts until `end`. */
-void slices_finish(struct slices *slices, uint64_t end);
-void slices_free(struct slices *slices);
+void slices_finish(struct slices *self, uint64_t end);
+void slices_free(struct slices *self);

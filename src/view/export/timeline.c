@@ -80,10 +80,8 @@ struct text *timeline_begin(struct timeline *self, char phase, const char *categ
     self->has_records = true;
     text_char(out, phase);
     text_char(out, '"');
-    if (name) {
-        json_string(out, "name", name);
-        json_string(out, "cat", category);
-    }
+    json_string(out, "name", name);
+    json_string(out, "cat", category);
     json_number(out, "pid", track.pid);
     json_number(out, "tid", track.tid);
     write_microseconds(out, "ts", time - MIN(time, self->start));

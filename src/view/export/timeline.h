@@ -25,22 +25,22 @@ struct timeline {
     struct arena arena;
 };
 
-void timeline_open(struct timeline *timeline, const struct run_start *start);
-void timeline_free(struct timeline *timeline);
+void timeline_open(struct timeline *self, const struct run_start *start);
+void timeline_free(struct timeline *self);
 
 /* That of the event's goroutine or thread, of its thread's profile, or without a thread that of its run. It
  * is named first, if it is new. */
-struct track timeline_track(struct timeline *timeline, const struct event *event);
+struct track timeline_track(struct timeline *self, const struct event *event);
 
 /* Begins a record, to which the caller may add members. */
-struct text *timeline_begin(struct timeline *timeline, char phase, const char *category, const char *name,
+struct text *timeline_begin(struct timeline *self, char phase, const char *category, const char *name,
                             struct track track, uint64_t time);
 /* Ends it. `args` is NULL, or members that each follow a comma. */
-void timeline_end(struct timeline *timeline, const struct text *args);
-void timeline_slice(struct timeline *timeline, const char *category, const char *name, struct track track,
+void timeline_end(struct timeline *self, const struct text *args);
+void timeline_slice(struct timeline *self, const char *category, const char *name, struct track track,
                     uint64_t time, uint64_t duration, const struct text *args);
 /* `scope` is 't' for a mark on the track, and 'g' for one across all. */
-void timeline_instant(struct timeline *timeline, const char *category, const char *name, struct track track,
+void timeline_instant(struct timeline *self, const char *category, const char *name, struct track track,
                       uint64_t time, char scope, const struct text *args);
 
 /* A member of a saved record that is a string, or "". */

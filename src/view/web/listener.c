@@ -97,7 +97,7 @@ static void describe(struct listener *listener, const union address *address)
     const bool is_v4 = address->any.sa_family == AF_INET;
     char digits[INET6_ADDRSTRLEN];
     if (is_v4 ? address->v4.sin_addr.s_addr == INADDR_ANY : IN6_IS_ADDR_UNSPECIFIED(&address->v6.sin6_addr))
-        strcpy(digits, is_v4 ? LOOPBACK : "::1");
+        snprintf(digits, sizeof digits, "%s", is_v4 ? LOOPBACK : "::1");
     else
         inet_ntop(address->any.sa_family,
                   is_v4 ? (const void *)&address->v4.sin_addr : &address->v6.sin6_addr, digits,

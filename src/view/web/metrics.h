@@ -8,5 +8,5 @@ struct metrics;
 
 /* `series_limit` is the most keys of each map that get labels of their own; 0 for the default. */
 struct metrics *metrics_new(uint32_t series_limit);
-void metrics_free(struct metrics *metrics);
-void metrics_write(struct metrics *metrics, struct text *out, const struct digest *digest);
+void metrics_free(struct metrics *self);
+void metrics_write(struct metrics *self, struct text *out, const struct digest *digest);
