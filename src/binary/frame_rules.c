@@ -18,9 +18,9 @@ static const struct saved_register frame_record[] = {{{below_cfa[0], 2}, REG_IP,
 static const Dwarf_Op above_return = {.atom = DW_OP_breg7, .number = 8},
                       above_push = {.atom = DW_OP_breg7, .number = 16},
                       above_record = {.atom = DW_OP_breg6, .number = 16};
-static const struct frame_rule frameless = {FRAME_DESCRIBED, {&above_return, 1}, frame_record, 1},
-                               just_pushed = {FRAME_DESCRIBED, {&above_push, 1}, frame_record, 2},
-                               by_pointer = {FRAME_GUESSED, {&above_record, 1}, frame_record, 2},
+static const struct frame_rule frameless = {FRAME_DESCRIBED, {&above_return, 1}, frame_record, 1, false},
+                               just_pushed = {FRAME_DESCRIBED, {&above_push, 1}, frame_record, 2, false},
+                               by_pointer = {FRAME_GUESSED, {&above_record, 1}, frame_record, 2, false},
                                outermost = {.kind = FRAME_OUTERMOST};
 
 const struct frame_rule *frame_rule_by_pointer(void)
@@ -97,11 +97,13 @@ static const struct frame_rule *read_rule(struct frame_rules *rules, Dwarf_Frame
     if (!read_saved(rules, frame, return_register, REG_IP, &saved[0]))
         return &outermost;
     struct frame_rule rule = {is_signal ? FRAME_SIGNAL : FRAME_DESCRIBED, keep(rules, operations, count),
-                              NULL, 1};
+                              .saved_count = 1};
     for (int number = 0; number < DWARF_REGISTERS; number++)
         rule.saved_count +=
             read_saved(rules, frame, number, rules->image->arch->dwarf_register((uint64_t)number),
                        &saved[rule.saved_count]);
+    rule.links_frame = count == 1 && operations->atom == DW_OP_bregx && operations->number2 == 16 &&
+                       rules->image->arch->dwarf_register(operations->number) == RBP;
     rule.saved = arena_copy(&rules->arena, saved, rule.saved_count * sizeof *saved);
     return arena_copy(&rules->arena, &rule, sizeof rule);
 }
@@ -127,6 +129,8 @@ static enum frame_kind go_frame_kind(const struct pclntab *table, const struct p
         return FRAME_DESCRIBED;
     if (is_one_of(name, "runtime.goexit runtime.mstart runtime.rt0_go"))
         return FRAME_OUTERMOST;
+    if (in_call && same(name, "runtime.mcall"))
+        return FRAME_OUTERMOST; /* the scheduler has left the goroutine for good */
     if (is_one_of(name, "runtime.asyncPreempt runtime.sigpanic"))
         return FRAME_SIGNAL; /* a signal's handler made it look as if they had been called */
     bool leaves =
@@ -154,7 +158,7 @@ static const struct frame_rule *go_rule(struct frame_rules *rules, uint64_t addr
     const Dwarf_Op above_frame = {.atom = above_return.atom,
                                   .number = above_return.number + (Dwarf_Word)size};
     const struct frame_rule rule = {go_frame_kind(table, &function, in_call), keep(rules, &above_frame, 1),
-                                    frame_record, 1};
+                                    frame_record, 1, size > 0};
     return arena_copy(&rules->arena, &rule, sizeof rule);
 }
 

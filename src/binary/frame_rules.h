@@ -34,6 +34,7 @@ struct frame_rule {
     struct frame_expression cfa;
     const struct saved_register *saved;
     size_t saved_count;
+    bool links_frame; /* the frame pointer is known to point at this frame's record */
 };
 
 /* Zero it, and set `image`. */

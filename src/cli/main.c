@@ -19,7 +19,8 @@ static void write_overview(struct text *out, const struct command *const *comman
                   "  glim trace 'parse_*' -- ./server\n"
                   "  glim ask -p 1234 -e 'uprobe:main.price { @[args.user] = count(); }'\n"
                   "  glim peek -p 1234 main.config\n"
-                  "  glim syscalls -p 1234 -e trace=%file\n\n"
+                  "  glim syscalls -p 1234 -e trace=%file\n"
+                  "  glim profile -p 1234 -d 10s\n\n"
                   "`glim COMMAND --help` describes a command, and `glim --version` gives the version.\n");
 }
 
@@ -42,9 +43,9 @@ static const struct command *find_command(const struct command *const *commands,
 /* What is to be printed instead of running a command goes into `help`. */
 static int dispatch(char **argv, struct text *help, struct error *error)
 {
-    const struct command *const commands[] = {command_list(),   command_trace(),    command_ask(),
-                                              command_peek(),   command_syscalls(), command_flight(),
-                                              command_report(), command_doctor(),   NULL};
+    const struct command *const commands[] = {
+        command_list(),   command_trace(),   command_ask(),    command_peek(),   command_syscalls(),
+        command_flight(), command_profile(), command_report(), command_doctor(), NULL};
     bool asks_help = argv[1] && is_one_of(argv[1], "help --help -h");
     if (!argv[1] || (asks_help && !argv[2])) {
         write_overview(help, commands);

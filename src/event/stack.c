@@ -9,6 +9,8 @@
 enum {
     WORD = 8,
     MOST_CALLS = 256,
+    MOST_SAMPLED_CALLS = 1024,
+    STUB_SIZE = 16,
     MOST_INLINED = 64,
     MOST_KNOWN = 1 << 16,
 };
@@ -26,20 +28,40 @@ bool stack_sample_of(const struct decoder *decoder, uint32_t offset, uint64_t re
     const uint32_t word = offset + REG_COUNT * WORD;
     const struct chunk *chunk = chunks_find_data(&decoder->chunks, word, 0);
     memcpy(registers, decoder->record + offset, (size_t)REG_COUNT * WORD);
-    *sample =
-        (struct stack_sample){(pid_t)load_unsigned(decoder->record + offsetof(struct vm_record, pid), 4),
-                              registers, load_unsigned(decoder->record + word, WORD),
-                              decoder->record + (chunk ? chunk->data : 0), chunk ? chunk->header.size : 0};
+    *sample = (struct stack_sample){
+        (pid_t)load_unsigned(decoder->record + offsetof(struct vm_record, pid), 4), registers,
+        load_unsigned(decoder->record + word, WORD), decoder->record + (chunk ? chunk->data : 0),
+        .size = chunk ? chunk->header.size : 0};
     return sample->start != 0;
 }
 
-static const char *name_by_symbol(struct arena *arena, struct module *module, uint64_t address)
+static const char *base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+/* The import that the stub around this address jumps to, or NULL. */
+static const char *import_of_stub(const struct image *image, uint64_t address)
+{
+    struct instruction here;
+    const char *name = image_instruction(image, address, &here) ? image_import_reached(image, &here) : NULL;
+    const struct instruction call = {.flow = FLOW_CALL, .target = address / STUB_SIZE * STUB_SIZE};
+    return name && here.flow == FLOW_JUMP_INDIRECT ? name : image_import_reached(image, &call);
+}
+
+static const char *name_by_symbol(struct stack_reader *reader, struct module *module, uint64_t address)
 {
     const struct function *function = module_function_at(module, address);
-    const char *slash = strrchr(module->image->name, '/');
-    return function && *function->name
-               ? function->name
-               : arena_format(arena, "%s+%#lx", slash ? slash + 1 : module->image->name, address);
+    const char *file = base_name(module->image->name);
+    if (function && *function->name)
+        return function->name;
+    if (function || !reader->is_profile)
+        return arena_format(&reader->arena, "%s+%#lx", file,
+                            reader->is_profile ? function->symbol->address : address);
+    const char *import = import_of_stub(module->image, address);
+    return import ? arena_format(&reader->arena, "%s@plt", import)
+                  : arena_format(&reader->arena, "%s+%#lx", file, address);
 }
 
 static const struct known_frames *frames_at(struct stack_reader *reader, struct module *module,
@@ -56,13 +78,22 @@ static const struct known_frames *frames_at(struct stack_reader *reader, struct 
     known = arena_allocate(&reader->arena, sizeof *known + count * sizeof *known->frames);
     *known = (struct known_frames){module, address, count};
     for (size_t i = 0; i < count; i++)
-        known->frames[i] =
-            (struct call_frame){found[i].function ? found[i].function
-                                : i + 1 < count   ? "?"
-                                                  : name_by_symbol(&reader->arena, module, address),
-                                found[i].file, found[i].line, .inlined = i + 1 < count};
+        known->frames[i] = (struct call_frame){found[i].function ? found[i].function
+                                               : i + 1 < count   ? "?"
+                                                                 : name_by_symbol(reader, module, address),
+                                               found[i].file, found[i].line, .inlined = i + 1 < count};
     table_put(&reader->known, key, known);
     return known;
+}
+
+/* For code that is in no file, or in one that cannot be read. */
+static const char *name_stray(struct stack_reader *reader, struct spaces *spaces, pid_t pid, uint64_t address)
+{
+    struct code_place place;
+    if (!reader->is_profile)
+        return arena_format(&reader->passing, "%#lx", address);
+    spaces_place(spaces, pid, address, false, &place);
+    return place.path ? arena_format(&reader->passing, "[%s]", base_name(place.path)) : "[unknown]";
 }
 
 static void add_frames(struct stack_reader *reader, struct spaces *spaces, pid_t pid, uint64_t address)
@@ -76,7 +107,7 @@ static void add_frames(struct stack_reader *reader, struct spaces *spaces, pid_t
         vec_push(&reader->stack.frames, known->frames[i]);
     if (!known)
         vec_push(&reader->stack.frames,
-                 (struct call_frame){.function = arena_format(&reader->passing, "%#lx", address)});
+                 (struct call_frame){.function = name_stray(reader, spaces, pid, address)});
 }
 
 static bool add_frames_of_point(struct stack_reader *reader, const struct action *action)
@@ -166,6 +197,24 @@ const struct call_stack *stack_read_sample(struct stack_reader *reader, struct s
     reader->stack.cut = !complete;
     for (size_t i = 0; i < count; i++)
         add_frames(reader, spaces, sample->pid, addresses[i] - 1);
+    return &reader->stack;
+}
+
+struct call_stack *stack_read_interrupted(struct stack_reader *reader, struct spaces *spaces,
+                                          const struct stack_sample *sample)
+{
+    uint64_t addresses[MOST_SAMPLED_CALLS];
+    bool complete = true;
+    begin_stack(reader);
+    const size_t count = sample->registers
+                             ? spaces_locate_frames(spaces, sample, addresses, MOST_SAMPLED_CALLS, &complete)
+                             : 0;
+    reader->stack.cut = !complete;
+    for (size_t i = 0; i < count; i++)
+        if (addresses[i])
+            add_frames(reader, spaces, sample->pid, addresses[i]);
+        else
+            vec_push(&reader->stack.frames, (struct call_frame){.function = "[unknown]"});
     return &reader->stack;
 }
 

@@ -61,7 +61,7 @@ static const struct call_stack *stack_of(struct syscalls *self, const struct sys
     const struct syscall_chunk *top = syscall_chunk_of(entry, CHUNK_STACK);
     const struct stack_sample sample = {(pid_t)entry->pid, (const uint64_t *)(registers + 1),
                                         top ? top->address : 0, (const uint8_t *)(top ? top + 1 : registers),
-                                        top ? top->size : 0};
+                                        .size = top ? top->size : 0};
     return stack_read_sample(&self->calls->items->stacks, self->calls->items->spaces, &sample);
 }
 

@@ -203,22 +203,30 @@ static void copy_out(const struct perf_event_mmap_page *ring, uint64_t position,
     memcpy((uint8_t *)out + first, data, size - first);
 }
 
+bool mapping_news_read(const void *record, struct mapping_news *out)
+{
+    const struct mmap2_record *mapped = record;
+    if (mapped->header.size <= sizeof *mapped)
+        return false;
+    *out = (struct mapping_news){.pid = (pid_t)mapped->pid,
+                                 .start = mapped->start,
+                                 .end = mapped->start + mapped->size,
+                                 .offset = mapped->offset,
+                                 .device = makedev(mapped->major, mapped->minor),
+                                 .inode = mapped->inode,
+                                 .path = mapped->path};
+    return true;
+}
+
 /* Each record ends with its time. */
 static void take_record(const struct perf_event_header *header, struct reports *reports)
 {
-    const struct mmap2_record *mapped = (const void *)header;
     const struct fork_record *task = (const void *)header;
     if (header->size < sizeof *task)
         return;
     struct mapping_news news = {.pid = (pid_t)task->pid};
-    if (header->type == PERF_RECORD_MMAP2 && header->size > sizeof *mapped)
-        news = (struct mapping_news){.pid = (pid_t)mapped->pid,
-                                     .start = mapped->start,
-                                     .end = mapped->start + mapped->size,
-                                     .offset = mapped->offset,
-                                     .device = makedev(mapped->major, mapped->minor),
-                                     .inode = mapped->inode,
-                                     .path = mapped->path};
+    if (header->type == PERF_RECORD_MMAP2)
+        news.pid = mapping_news_read(header, &news) ? news.pid : 0;
     else if (header->type == PERF_RECORD_FORK && task->parent && task->pid != task->parent)
         news = (struct mapping_news){NEWS_FORK, news.pid, .parent = (pid_t)task->parent};
     else if (header->type == PERF_RECORD_EXIT)

@@ -27,6 +27,9 @@ typedef void mapping_listener(void *context, const struct mapping_news *news);
 /* Tells of what the process has mapped now: nothing, if it is gone. */
 void mapping_feed_list(pid_t pid, mapping_listener *listener, void *context);
 
+/* Reads a whole PERF_RECORD_MMAP2, into which the result points. */
+bool mapping_news_read(const void *record, struct mapping_news *out);
+
 /* A zeroed one is ready. */
 struct mapping_feed {
     struct perf_event_mmap_page **rings; /* for each CPU; NULL where there is none */

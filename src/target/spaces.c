@@ -8,7 +8,6 @@
 #include "target/mapped_file.h"
 #include "target/mapping_feed.h"
 #include "target/procfs.h"
-#include "target/unwind.h"
 
 /* An address in no mapping sends glim back to /proc, but no more often than this. */
 #define RELIST_INTERVAL (50 * MILLISECOND)
@@ -201,6 +200,20 @@ static void list(struct spaces *spaces, struct space *space)
     space->listed_at = monotonic_now();
 }
 
+void spaces_tell(struct spaces *spaces, const struct mapping_news *news)
+{
+    spaces->watches_many = true;
+    if (news->kind == NEWS_FORK && !space_of(spaces, news->parent)->mappings.count)
+        list(spaces, space_of(spaces, news->parent));
+    take_news(spaces, news);
+}
+
+void spaces_list(struct spaces *spaces, pid_t pid)
+{
+    space_of(spaces, pid)->watched = true;
+    list(spaces, space_of(spaces, pid));
+}
+
 void spaces_watch(struct spaces *spaces, pid_t pid)
 {
     spaces_update(spaces);
@@ -292,41 +305,15 @@ struct module *spaces_module(struct spaces *spaces, pid_t pid, uint64_t address,
     return mapping && link_address(spaces, space, mapping, address, linked) ? mapping->file->module : NULL;
 }
 
-static const struct frame_rule *rule_at(struct spaces *spaces, const struct space *space,
-                                        struct mapping *mapping, uint64_t address, bool in_call)
+bool spaces_place(struct spaces *spaces, pid_t pid, uint64_t address, bool in_call, struct code_place *out)
 {
-    uint64_t linked;
-    if (!mapping || !link_address(spaces, space, mapping, address, &linked))
-        return frame_rule_by_pointer();
-    return frame_rules_at(&mapping->file->frames, linked, in_call);
-}
-
-size_t spaces_unwind(struct spaces *spaces, const struct stack_sample *sample, uint64_t *addresses,
-                     size_t most, bool *complete)
-{
-    spaces_update(spaces);
-    struct space *space = space_of(spaces, sample->pid);
-    struct unwind_frame frame = {0};
-    memcpy(frame.registers, sample->registers, sizeof frame.registers);
-    *complete = false;
-    size_t count = 0;
-    for (bool in_call = false; count < most;) {
-        /* A call can be the last instruction of its function, so the return address may belong to the next.
-         */
-        uint64_t address = frame.registers[REG_IP] - in_call;
-        struct mapping *mapping = find_code(spaces, space, address);
-        if (!mapping && count && space->mappings.count)
-            break; /* not a return address */
-        addresses[count++] = frame.registers[REG_IP];
-        const struct frame_rule *rule = rule_at(spaces, space, mapping, address, in_call);
-        *complete = rule->kind == FRAME_OUTERMOST ||
-                    (rule->kind == FRAME_GUESSED && !frame.registers[RBP] && !(frame.lost & REG_BIT(RBP)));
-        if (*complete || rule->kind == FRAME_SWITCHED || !unwind_step(sample, rule, &frame))
-            break;
-        *complete = !frame.registers[REG_IP];
-        if (*complete)
-            break;
-        in_call = rule->kind != FRAME_SIGNAL;
+    struct space *space = space_of(spaces, pid);
+    struct mapping *mapping = find_code(spaces, space, address);
+    *out = (struct code_place){.rule = frame_rule_by_pointer()};
+    if (mapping && link_address(spaces, space, mapping, address, &out->linked)) {
+        out->module = mapping->file->module;
+        out->rule = frame_rules_at(&mapping->file->frames, out->linked, in_call);
     }
-    return count;
+    out->path = mapping && mapping->file ? mapping->file->path : NULL;
+    return mapping || !space->mappings.count;
 }

@@ -17,6 +17,10 @@ void spaces_free(struct spaces *spaces);
 void spaces_watch(struct spaces *spaces, pid_t pid);
 /* The same for the processes that start in a cgroup: see mapping_feed_follow_many. */
 void spaces_watch_many(struct spaces *spaces, int cgroup);
+/* For a caller that hears the kernel's reports itself, in order with the addresses that it asks about. */
+void spaces_tell(struct spaces *spaces, const struct mapping_news *news);
+/* Reads a process's present mappings. */
+void spaces_list(struct spaces *spaces, pid_t pid);
 /* Forgets processes that exited long ago. */
 void spaces_tidy(struct spaces *spaces);
 /* Takes in what has been mapped since the last call. It is cheap when nothing has. */
@@ -27,6 +31,16 @@ const char *spaces_symbol(struct spaces *spaces, pid_t pid, uint64_t address, ui
 /* The file whose code includes this address, or NULL. Sets the link-time address. */
 struct module *spaces_module(struct spaces *spaces, pid_t pid, uint64_t address, uint64_t *linked);
 
+struct code_place {
+    struct module *module; /* NULL unless it is in a file that can be read */
+    uint64_t linked;
+    const char *path;              /* NULL unless it is in a file */
+    const struct frame_rule *rule; /* never NULL; valid until the next look-up */
+};
+
+/* `in_call` is as for frame_rules_at. False if the address is known to hold no code. */
+bool spaces_place(struct spaces *spaces, pid_t pid, uint64_t address, bool in_call, struct code_place *out);
+
 /* A thread's registers, and a copy of the top of its stack. */
 struct stack_sample {
     pid_t pid;
@@ -34,6 +48,9 @@ struct stack_sample {
     uint64_t start;            /* the address of the first byte; at or below the stack pointer */
     const uint8_t *bytes;
     size_t size;
+    const uint64_t *chain; /* the instruction pointer, and the return addresses that frame pointers led to */
+    size_t chain_count;
+    bool has_few_registers; /* only the instruction and stack pointers are known */
 };
 
 /* Gives the instruction pointer and then each return address, by call frame information, and by frame
@@ -41,3 +58,8 @@ struct stack_sample {
  * stack did. */
 size_t spaces_unwind(struct spaces *spaces, const struct stack_sample *sample, uint64_t *addresses,
                      size_t most, bool *complete);
+/* The same, but each address lies in the instruction that its frame is at; 0 stands for a frame that is known
+ * to be missing. Where the copy ends, or the stack goes on elsewhere, the chain is followed as far as it can
+ * be trusted. */
+size_t spaces_locate_frames(struct spaces *spaces, const struct stack_sample *sample, uint64_t *addresses,
+                            size_t most, bool *complete);

@@ -15,7 +15,7 @@ struct evaluation {
     size_t depth;
 };
 
-static bool read_word(const struct stack_sample *sample, uint64_t address, uint64_t *word)
+bool unwind_read_word(const struct stack_sample *sample, uint64_t address, uint64_t *word)
 {
     uint64_t offset = address - sample->start;
     if (sample->size < sizeof *word || offset > sample->size - sizeof *word)
@@ -76,7 +76,7 @@ static bool operate(struct evaluation *state, const Dwarf_Op *operation)
         return false;
     uint64_t *top = &state->stack[state->depth - 1];
     if (atom == DW_OP_deref)
-        return read_word(state->sample, *top, top);
+        return unwind_read_word(state->sample, *top, top);
     if (atom == DW_OP_plus_uconst)
         return combine(DW_OP_plus, top, operation->number);
     state->depth--;
@@ -102,7 +102,7 @@ static void restore(struct evaluation *state, const struct saved_register *saved
         /* An epilogue pops registers without saying so, and their slots may then lie before the copy. */
         if (saved->reg != REG_IP && value < state->sample->start)
             return;
-        known = read_word(state->sample, value, &value);
+        known = unwind_read_word(state->sample, value, &value);
     }
     caller->registers[saved->reg] = known ? value : 0;
     caller->lost = known ? caller->lost & ~REG_BIT(saved->reg) : caller->lost | REG_BIT(saved->reg);

@@ -6,7 +6,7 @@
 enum {
     AMOUNT_WIDTH = 9,
     MOST_PLACES = 10,
-    CALLERS_SHOWN = 8,
+    CALLERS_SHOWN = 12,
 };
 
 struct place {
@@ -42,10 +42,33 @@ static const char *base_name(const char *path)
     return slash ? slash + 1 : path;
 }
 
+static int by_total(const void *left, const void *right)
+{
+    const struct function_share *a = left, *b = right;
+    return a->total != b->total ? COMPARE(b->total, a->total) : strcmp(a->frame->function, b->frame->function);
+}
+
+static int by_own(const void *left, const void *right)
+{
+    const struct function_share *a = left, *b = right;
+    return a->own != b->own ? COMPARE(b->own, a->own) : by_total(a, b);
+}
+
+/* The last rows go to the largest totals, or functions with a sample or two would crowd out every caller. */
+static void bring_callers_up(struct function_shares *shares, uint32_t top)
+{
+    const size_t kept = top - top * 2 / 5;
+    if (shares->count <= top)
+        return;
+    qsort(shares->items + kept, shares->count - kept, sizeof *shares->items, by_total);
+    qsort(shares->items + kept, top - kept, sizeof *shares->items, by_own);
+}
+
 static void write_functions(struct text *out, const struct stack_tree *tree, bool in_nanoseconds,
                             uint32_t top)
 {
     struct function_shares shares = stack_tree_functions(tree);
+    bring_callers_up(&shares, top);
     text_format(out, "%6s %6s %*s  function\n", "own", "total", AMOUNT_WIDTH,
                 in_nanoseconds ? "waited" : "samples");
     for (size_t i = 0; i < MIN(shares.count, top); i++) {

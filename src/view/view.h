@@ -29,6 +29,11 @@ struct strace_style {
     bool durations;
 };
 
+struct profile_style {
+    uint32_t top; /* 0 for the usual number of functions */
+    bool off_cpu;
+};
+
 struct run_dump {
     const char *reason, *target;
     bool is_partial; /* older records had been overwritten */
@@ -50,6 +55,7 @@ struct run_start {
     struct host host;
     size_t probe_count;
     struct strace_style style;
+    struct profile_style profile;
     const struct run_dump *dump;      /* NULL unless it is a flight recorder's */
     const struct run_source *sources; /* for saved runs, in place of `targets`, `host` and `dump` */
     size_t source_count;
@@ -105,6 +111,7 @@ struct view *json_view_new(struct output *output);
 /* The table and the timeline of `glim bench`, at the finish. It writes nothing for a run of another kind. */
 struct view *bench_view_new(struct output *output);
 struct view *strace_view_new(struct output *output);
+struct view *profile_view_new(struct output *output);
 struct view *syscall_counts_view_new(struct output *output);
 struct view *syscall_counts_json_view_new(struct output *output);
 /* A script's output as bpftrace prints it. A quiet one leaves out the count of probes at the start. */

@@ -51,7 +51,7 @@ static struct stack_sample sample_of(const ucontext_t *context, uint64_t *regist
     registers[RBX] = (uint64_t)saved[REG_RBX];
     registers[R10] = (uint64_t)saved[REG_R10];
     return (struct stack_sample){getpid(), registers, registers[REG_SP], (const uint8_t *)registers[REG_SP],
-                                 stack_top - registers[REG_SP]};
+                                 .size = stack_top - registers[REG_SP]};
 }
 
 /* Whether the stack of `context`, without its `skipped` innermost frames, is how that of the caller ends. */
@@ -130,7 +130,7 @@ TEST(code_in_no_file_is_unwound_by_frame_pointers)
 {
     uint64_t stack[] = {0, 0x1018, 0x501, 0, 0x502}, found[DEEPEST];
     uint64_t registers[REG_COUNT] = {[REG_IP] = 0x500, [REG_SP] = 0x1000, [RBP] = 0x1008};
-    struct stack_sample sample = {INT32_MAX, registers, 0x1000, (const uint8_t *)stack, sizeof stack};
+    struct stack_sample sample = {INT32_MAX, registers, 0x1000, (const uint8_t *)stack, .size = sizeof stack};
     bool complete;
     assert_int_equal(spaces_unwind(spaces, &sample, found, DEEPEST, &complete), 3);
     assert_true(complete && found[2] == 0x502);
@@ -154,7 +154,7 @@ TEST(random_samples_are_read_within_bounds)
                 is_code ? (uint64_t)dlsym(RTLD_NEXT, "getcwd") + random % 65536 : 0x1000 + random % 256;
         }
         struct stack_sample sample = {getpid(), registers, 0x1000, (const uint8_t *)stack,
-                                      words * sizeof *stack};
+                                      .size = words * sizeof *stack};
         bool complete;
         assert_in_range(spaces_unwind(spaces, &sample, found, DEEPEST, &complete), 1, DEEPEST);
         free(stack);
