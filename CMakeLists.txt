@@ -14,7 +14,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libbpf>=1.1 libdw libelf liblzma libzstd json-c libmicrohttpd)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libbpf>=1.1 libdw libelf liblzma libzstd libmicrohttpd)
 find_library(ZYDIS Zydis REQUIRED)
 find_library(DEFLATE deflate REQUIRED)
 find_library(IBERTY iberty REQUIRED)

@@ -100,7 +100,7 @@ want_packages() {
 need_build_tools() {
     need_packages gcc libc6-dev clang llvm cmake ninja-build pkg-config \
         libbpf-dev libdw-dev libelf-dev libdeflate-dev libzydis-dev zlib1g-dev liblzma-dev libzstd-dev libiberty-dev \
-        libjson-c-dev libmicrohttpd-dev libcmocka-dev
+        libmicrohttpd-dev libcmocka-dev
 }
 
 need_go() { have go || need_packages golang-go; }

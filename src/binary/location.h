@@ -15,6 +15,7 @@ enum absence {
     NOT_SUPPORTED,
     NOT_PERMITTED,
     NOT_COUNTED, /* others had the hardware all the time */
+    ABSENCES
 };
 
 const char *absence_name(enum absence absence);

@@ -99,7 +99,7 @@ static const struct option options[] = {
     {"--debug-file", 0, FOR_LIVE | FOR_LIST, PATHS, FIELD(target.debug_files), "FILE", "debug data that is kept outside the program; repeatable", 0, 0},
     {"--debug-dir", 0, FOR_LIVE | FOR_LIST, PATHS, FIELD(target.debug_folders), "DIR", "also look for debug data there; repeatable", 0, 0},
     {"--engine", 0, FOR_WATCHING, TEXT, FIELD(engine), "bpf|ptrace", "ptrace needs no privilege, but stops the target at each hit", 0, 0},
-    {"--every", 0, FOR_TRACE | FOR_ASK | FOR_SYSCALLS, DURATION, FIELD(every), "TIME", "with --json: also save the maps this often, for heatmaps", 0, 0},
+    {"--every", 0, FOR_TRACE | FOR_ASK, DURATION, FIELD(snapshot_period), "TIME", "with --json: also save the maps this often, for heatmaps", 0, 0},
     {"--every", 0, FOR_BENCH, DURATION, FIELD(every), "TIME", "the period of the timeline (default 100ms)", 0, 0},
     {"--json", 0, FOR_TARGETED | FOR_BENCH | FOR_REPORT, FLAG, FIELD(json), NULL, "JSON Lines instead of text", 0, 0},
     {"--output", 'o', FOR_TARGETED | FOR_REPORT | FOR_BENCH, TEXT, FIELD(output), "FILE", "write there, readable by its owner alone", 0, 0},
@@ -287,6 +287,10 @@ bool settings_parse(struct settings *settings, const struct command *command, ch
         if (!apply(settings, option, value ? value : "", error))
             return false;
     }
+    if (settings->snapshot_period && !settings->json)
+        return fail(error, "--every saves maps in a run, so it goes with --json");
+    if ((settings->token_file || settings->series_limit) && !settings->web)
+        return fail(error, "--web-token-file and --max-series go with --web");
     /* People give strace's -f by habit, and every other target follows forks anyway. */
     settings->target.children |= settings->follows_forks && settings->target.pids.count;
     return true;

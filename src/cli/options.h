@@ -62,6 +62,7 @@ struct settings {
 
     const char *web, *token_file;
     uint32_t series_limit;
+    uint64_t snapshot_period;
 
     uint32_t frequency, top; /* 0 if not given */
     bool off_cpu;

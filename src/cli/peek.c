@@ -20,9 +20,10 @@ static bool peek(struct inquiry *inquiry, struct filter *filter, struct error *e
     vec_each (text, &settings->words)
         if (!inquiry_parse(inquiry, "expression", *text, vec_push(&filter->shown, NULL), error))
             return false;
-    inquiry->setup.sampling = settings->every                                             ? settings->every
-                              : settings->at || settings->count > 1 || settings->duration ? SECOND
-                                                                                          : 0;
+    inquiry->setup.sampling = settings->every ? settings->every
+                              : settings->at || settings->count > 1 || settings->duration || settings->web
+                                  ? SECOND
+                                  : 0;
     if (settings->at) {
         const struct node *late = filter_needs_return(filter);
         inquiry->plan.grouped = true;

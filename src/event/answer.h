@@ -28,9 +28,17 @@ struct answer {
     double watched;        /* the least share of the time for which any probe that feeds it was on */
     bool interim;          /* nobody printed it: it is for a view that redraws */
     uint64_t epoch;        /* how often the map had been emptied; an answer replaces the last of its epoch */
+    bool ends_epoch;       /* the map is emptied now */
+    bool lacks_sums;       /* of a histogram's values */
+    bool lacks_keys;       /* there were too many to add up */
 };
 
 /* Bucket `index` of a histogram, counted from 0 for the one below its range. */
 struct bucket answer_bucket(const struct script_map *map, uint32_t index);
 /* The index of the bucket that holds a value. */
 uint32_t answer_bucket_index(const struct script_map *map, int64_t value);
+/* For a map that was saved, which has no `id`: works out its bounds from the answer's buckets. */
+void answer_guess_buckets(const struct answer *answer, struct script_map *map);
+/* For qsort. */
+int bucket_compare(const void *left, const void *right);
+const char *map_kind_name(enum map_kind kind);

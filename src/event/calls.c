@@ -5,6 +5,8 @@
  * have fibers. Frames on different stacks say nothing about each other. */
 #include "event/calls.h"
 
+#include "event/failure.h"
+
 #include "lang/go_runtime.h"
 #include "lang/point.h"
 
@@ -147,6 +149,7 @@ static void end_call(struct calls *calls, const struct hit *hit, struct strand *
     event.duration = event.time - MIN(event.time, call->time);
     event.described = results && results->described;
     event.values = results ? decoder_values(&calls->decoder, results) : NULL;
+    event.has_failed = return_is_failure(&event, call->callee, results);
     remove_call(calls, strand, index);
     calls->sink.deliver(calls->sink.context, &event);
 }
@@ -390,6 +393,7 @@ static void show_whole_call(struct calls *calls, struct event event, const struc
     event.time += event.duration;
     event.described = effect->results && effect->results->described;
     event.values = effect->results ? decoder_values(&calls->decoder, effect->results) : NULL;
+    event.has_failed = return_is_failure(&event, action->callee, effect->results);
     calls->sink.deliver(calls->sink.context, &event);
 }
 

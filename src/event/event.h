@@ -25,7 +25,11 @@ enum event_kind {
     EVENT_SYSCALL_PENDING,
     EVENT_SIGNAL,
     EVENT_EXIT,
+    EVENT_SOURCE_ENDED, /* in a replay: there will be no more from `source_index`. No record stands for it. */
 };
+
+/* The source of what was added up over all of them. */
+#define ALL_SOURCES "*"
 
 enum call_exit {
     EXIT_RETURNED,
@@ -54,10 +58,10 @@ struct weight {
 };
 
 struct syscall_event {
-    struct syscall call; /* for a signal or an exit, the entry is its record */
-    struct description *description;
-    bool was_pending; /* and shown as that */
-    bool is_timed;    /* both its entry and its exit were seen */
+    struct syscall call;             /* for a signal or an exit, the entry is its record */
+    struct description *description; /* NULL where calls are only counted */
+    bool was_pending;                /* and shown as that */
+    bool is_timed;                   /* both its entry and its exit were seen */
 };
 
 struct event {
@@ -95,6 +99,7 @@ struct event {
     bool described;  /* there is debug data, so `values` is the whole list */
     bool may_return; /* a call whose return is traced */
     bool shows;      /* `values` are named by the expressions of --show, and are not the arguments */
+    bool has_failed; /* a return, by the rule of --errors */
     bool inlined;
     bool armed;
     bool at_exit; /* a map that is printed because the run ends */
@@ -109,6 +114,23 @@ static inline bool event_is_hit(const struct event *event)
 static inline bool event_is_of_kernel(const struct event *event)
 {
     return event->kind >= EVENT_SYSCALL && event->kind <= EVENT_EXIT;
+}
+
+/* As in saved runs. */
+static inline const char *event_kind_name(enum event_kind kind)
+{
+    static const char *const names[] = {
+        [EVENT_CALL] = "call",       [EVENT_RETURN] = "return",
+        [EVENT_LOST] = "lost",       [EVENT_THROTTLE] = "throttle",
+        [EVENT_SAMPLE] = "sample",   [EVENT_PRINTF] = "print",
+        [EVENT_PRINT] = "print",     [EVENT_TIME] = "print",
+        [EVENT_JOIN] = "print",      [EVENT_MAP] = "map",
+        [EVENT_LINE] = "line",       [EVENT_USDT] = "usdt",
+        [EVENT_SYSCALL] = "syscall", [EVENT_SYSCALL_PENDING] = "syscall_pending",
+        [EVENT_SIGNAL] = "signal",   [EVENT_EXIT] = "exit",
+        [EVENT_STACK] = "stack",     [EVENT_COUNTERS] = "counters",
+    };
+    return names[kind];
 }
 
 static inline const char *call_exit_name(enum call_exit exit)

@@ -108,6 +108,7 @@ static void decode_stack(struct item_reader *reader, struct arena *arena, pid_t 
 {
     struct value **end = &out->first;
     out->kind = VALUE_STACK;
+    out->in_kernel = !pid;
     for (size_t i = 0; i < count && load_unsigned(addresses + i * WORD, WORD); i++, end = &(*end)->next) {
         *end = arena_new(arena, struct value);
         name_address(reader, arena, pid, load_unsigned(addresses + i * WORD, WORD), true, *end);

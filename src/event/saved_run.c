@@ -4,115 +4,157 @@
 #include "base/match.h"
 #include "base/memory.h"
 
+#include <ctype.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
+#include <unistd.h>
 
 enum {
-    NESTING_LIMIT = 256,
-    FIRST_ROOM = 64 * 1024,
+    READ_SIZE = 32 * 1024,
     LONGEST_LINE = 256 * 1024 * 1024,
-    LONGEST_START = 4 * 1024 * 1024,
+    LONGEST_START = 16 * 1024 * 1024,
 };
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-struct json_object *member_of(struct json_object *object, const char *key, enum json_type type)
+static void read_more(struct saved_run *run)
 {
-    struct json_object *member;
-    return json_object_object_get_ex(object, key, &member) && json_object_is_type(member, type) ? member
-                                                                                                : NULL;
+    struct text *unread = &run->unread;
+    if (run->taken)
+        memmove(unread->bytes, unread->bytes + run->taken, unread->length - run->taken);
+    unread->length -= run->taken;
+    run->searched = unread->length;
+    run->taken = 0;
+    const ssize_t size = read(run->fd, text_room(unread, READ_SIZE), READ_SIZE);
+    run->failure = size < 0 && errno != EINTR ? errno : 0;
+    run->is_at_end = !size || run->failure;
+    unread->length += (size_t)MAX(size, 0);
 }
 
-const char *member_text(struct json_object *object, const char *key)
+/* The line has a NUL in place of its end. One that is longer than `most` comes in pieces. NULL at the end. */
+static char *read_line(struct saved_run *run, size_t most, size_t *length)
 {
-    struct json_object *member = member_of(object, key, json_type_string);
-    return member ? json_object_get_string(member) : "";
-}
-
-uint64_t member_number(struct json_object *object, const char *key)
-{
-    return json_object_get_uint64(member_of(object, key, json_type_int));
-}
-
-/* Its length, or 0 at the end. A line that is longer than `most` comes in pieces. */
-static size_t read_line(struct saved_run *run, size_t most)
-{
-    size_t length = 0;
-    for (int byte = 0; byte != '\n' && length < most && (byte = getc_unlocked(run->file)) != EOF;) {
-        if (length + 1 >= run->room)
-            run->line = reallocate(run->line, run->room = MAX(2 * run->room, FIRST_ROOM), 1);
-        run->line[length++] = (char)byte;
-        run->line[length] = '\0';
-    }
-    return length;
+    struct text *unread = &run->unread;
+    char *end = NULL;
+    while (!(run->searched < unread->length &&
+             (end = memchr(unread->bytes + run->searched, '\n', unread->length - run->searched))) &&
+           !run->is_at_end && unread->length - run->taken < most)
+        read_more(run);
+    if (run->taken == unread->length)
+        return NULL;
+    char *line = unread->bytes + run->taken;
+    *length = end ? (size_t)(end - line) : unread->length - run->taken;
+    line[*length] = '\0';
+    run->searched = run->taken += *length + (end != NULL);
+    return line;
 }
 
 /* Skips blank lines. NULL at the end; also, with *is_damaged set, for a line that is no record. */
-static struct json_object *read_record(struct saved_run *run, size_t most, bool *is_damaged)
+static const struct value *read_record(struct saved_run *run, size_t most, bool *is_damaged)
 {
+    size_t length;
     *is_damaged = false;
-    for (size_t length; (length = read_line(run, most));) {
-        const size_t skipped = starts_with(run->line, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
-        if (skipped + strspn(run->line + skipped, " \t\r\n") == length)
+    arena_reset(&run->passing);
+    for (char *line; (line = read_line(run, most, &length));) {
+        const size_t skipped = starts_with(line, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+        if (line[skipped] != '{' && skipped + strspn(line + skipped, " \t\r") == length)
             continue;
-        json_tokener_reset(run->parser);
-        struct json_object *record =
-            json_tokener_parse_ex(run->parser, run->line + skipped, (int)(length - skipped));
-        if (*member_text(record, "event"))
-            return record;
-        json_object_put(record);
-        *is_damaged = true;
-        break;
+        run->is_wide |= starts_with(line, "\xff\xfe") || starts_with(line, "\xfe\xff");
+        run->is_packed |= starts_with(line, "\x1f\x8b");
+        const struct value *record = json_read(&run->passing, line + skipped, length - skipped);
+        *is_damaged = !*member_text(record, "event");
+        return *is_damaged ? NULL : record;
     }
     return NULL;
+}
+
+bool start_record_check(const struct value *start, const char *name, struct error *error)
+{
+    const uint64_t format = member_number(start, "format");
+    if (!same(member_text(start, "event"), "start") || !format)
+        return fail(error, "%s is not a saved run; --json and `glim flight dump` make those", name);
+    return format <= SAVED_RUN_FORMAT ||
+           fail(error, "%s has format %lu, from glim %.32s, and this glim reads up to %d; use a newer one",
+                name, format, member_text(start, "version"), SAVED_RUN_FORMAT);
 }
 
 bool saved_run_open(struct saved_run *run, const char *path, struct error *error)
 {
     const bool is_input = same(path, "-");
     bool is_damaged;
-    *run = (struct saved_run){is_input ? "standard input" : path, is_input ? stdin : fopen(path, "re"),
-                              .parser = NULL};
-    if (!run->file)
-        return fail_errno(error, errno, "cannot read %s", path);
-    run->parser = json_tokener_new_ex(NESTING_LIMIT);
-    run->start = read_record(run, LONGEST_START, &is_damaged);
-    if (ferror(run->file))
+    *run = (struct saved_run){is_input ? "standard input" : path,
+                              .fd = is_input ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 1)
+                                             : open(path, O_RDONLY | O_CLOEXEC)};
+    if (run->fd < 0)
         return fail_errno(error, errno, "cannot read %s", run->name);
-    const uint64_t format = member_number(run->start, "format");
-    if (!same(member_text(run->start, "event"), "start") || !format)
-        return fail(error, "%s is not a saved run; --json and `glim flight dump` make those", run->name);
-    return format <= SAVED_RUN_FORMAT ||
-           fail(error, "%s has format %lu, from glim %.32s, and this glim reads up to %d; use a newer one",
-                run->name, format, member_text(run->start, "version"), SAVED_RUN_FORMAT);
+    run->start = values_copy(&run->lasting, read_record(run, LONGEST_START, &is_damaged));
+    if (run->failure)
+        return fail_errno(error, run->failure, "cannot read %s", run->name);
+    if (run->is_wide)
+        return fail(
+            error, "%s is in UTF-16, and a saved run is in UTF-8; convert it with `iconv -f UTF-16 -t UTF-8`",
+            run->name);
+    if (run->is_packed)
+        return fail(error, "%s is compressed, so not a saved run as it is; try `zcat FILE | glim report -`",
+                    run->name);
+    return start_record_check(run->start, run->name, error);
 }
 
-struct json_object *saved_run_next(struct saved_run *run)
+const struct value *saved_run_next(struct saved_run *run)
 {
-    json_object_put(run->record);
+    const struct value *record = NULL;
     for (bool is_damaged = true; is_damaged; run->damaged += is_damaged)
-        run->record = read_record(run, LONGEST_LINE, &is_damaged);
-    run->has_summary |= same(member_text(run->record, "event"), "summary");
-    return run->record;
+        record = read_record(run, LONGEST_LINE, &is_damaged);
+    return record;
+}
+
+void saved_run_shrink(struct saved_run *run)
+{
+    if (run->name)
+        close_fd(&run->fd);
+    text_free(&run->unread);
+    arena_free(&run->passing);
 }
 
 void saved_run_close(struct saved_run *run)
 {
-    if (run->file && run->file != stdin)
-        fclose(run->file);
-    if (run->parser)
-        json_tokener_free(run->parser);
-    json_object_put(run->start);
-    json_object_put(run->record);
-    free(run->line);
+    saved_run_shrink(run);
+    arena_free(&run->lasting);
 }
 
-uint64_t saved_run_wall_time(const struct saved_run *run)
+uint64_t start_record_time(const struct value *start)
 {
-    struct tm parts = {0};
-    const char *rest = strptime(member_text(run->start, "time"), "%Y-%m-%dT%H:%M:%S", &parts);
-    return rest ? (uint64_t)timegm(&parts) * SECOND +
-                      (uint64_t)(*rest == '.' ? MIN(strtod(rest, NULL), 1) * (double)SECOND : 0)
-                : 0;
+    struct tm parts = {0}, zone = {0};
+    const char *rest = strptime(member_text(start, "time"), "%Y-%m-%dT%H:%M:%S", &parts);
+    if (!rest)
+        return 0;
+    uint64_t fraction = 0;
+    rest += *rest == '.';
+    for (uint64_t unit = SECOND / 10; isdigit((uint8_t)*rest); unit /= 10)
+        fraction += unit * (uint64_t)(*rest++ - '0');
+    const time_t seconds = timegm(&parts) - (strptime(rest, "%z", &zone) ? zone.tm_gmtoff : 0);
+    return (uint64_t)MAX(seconds, 0) * SECOND + fraction;
+}
+
+static const char *word_of(const struct value *argument)
+{
+    return argument && argument->kind == VALUE_STRING ? (const char *)argument->bytes : "";
+}
+
+const char *start_record_command(const struct value *start)
+{
+    const struct value *program = member_parts(start, "argv");
+    return word_of(program ? program->next : NULL);
+}
+
+bool start_record_has_option(const struct value *start, const char *option)
+{
+    for (const struct value *word = member_parts(start, "argv"); word && !same(word_of(word), "--");
+         word = word->next)
+        if (same(word_of(word), option))
+            return true;
+    return false;
 }

@@ -90,7 +90,7 @@ static bool show_call(struct syscalls *self, enum event_kind kind, struct syscal
     if ((request->only_failures && !has_failed) || (request->only_successes && (has_failed || !call.exit)) ||
         duration < request->slower || (request->only_counts && kind != EVENT_SYSCALL))
         return false;
-    const struct syscall_event details = {call, &self->description, was_pending,
+    const struct syscall_event details = {call, request->only_counts ? NULL : &self->description, was_pending,
                                           call.exit && call.entry->kind == RECORD_ENTER};
     if (!request->only_counts)
         describe_call(&self->description, &call);

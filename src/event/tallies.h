@@ -9,6 +9,7 @@ struct tallies {
     struct table by_key;
     VEC(struct tallied *) all;
     struct text identity;
+    uint64_t epoch; /* see struct answer; its owner counts it */
 };
 
 /* As the machine keeps it, for one bucket. */

@@ -37,12 +37,22 @@ struct value *values_copy(struct arena *arena, const struct value *first)
     for (const struct value *value = first; value; value = value->next) {
         struct value *copy = *end = arena_copy(arena, value, sizeof *value);
         end = &copy->next;
+        if (value->name)
+            copy->name = arena_string(arena, value->name, strlen(value->name));
         if (has_label(value))
             copy->label = arena_string(arena, value->label, strlen(value->label));
         if (has_bytes(value))
-            copy->bytes = arena_copy(arena, value->bytes, value->size);
+            copy->bytes = (const uint8_t *)arena_string(arena, (const char *)value->bytes, value->size);
         else if (has_parts(value))
             copy->first = values_copy(arena, value->first);
     }
     return copies;
+}
+
+struct value *value_copy(struct arena *arena, const struct value *value)
+{
+    struct value alone = *value;
+    alone.next = NULL;
+    alone.name = NULL;
+    return values_copy(arena, &alone);
 }

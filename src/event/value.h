@@ -34,6 +34,7 @@ struct value {
     bool is_variant; /* a name, a typed value or a null that stands for a variant of an enum or an optional */
     bool has_fields; /* a variant whose part holds its own fields, not one payload */
     bool is_character; /* a string of one */
+    bool in_kernel;    /* a stack of the kernel */
     const char *name;  /* of a field or argument */
     struct value *next;
     union {
@@ -55,7 +56,28 @@ struct value {
 
 /* Appends text, without NULs, that is the same for two lists only if they show the same. */
 void values_identify(struct text *out, const struct value *first);
+/* A string's copy has a NUL after it. */
 struct value *values_copy(struct arena *arena, const struct value *first);
+
+/* Without its name, or those that follow it. */
+struct value *value_copy(struct arena *arena, const struct value *value);
+
+static inline bool value_is_integer(const struct value *value)
+{
+    return value->kind == VALUE_SIGNED || value->kind == VALUE_UNSIGNED;
+}
+
+static inline bool value_is_number(const struct value *value)
+{
+    return value_is_integer(value) || value->kind == VALUE_FLOAT;
+}
+
+static inline double value_as_real(const struct value *number)
+{
+    return number->kind == VALUE_FLOAT    ? number->real
+           : number->kind == VALUE_SIGNED ? (double)(int64_t)number->number
+                                          : (double)number->number;
+}
 
 /* NULL unless `value` is a struct with this field. */
 static inline const struct value *value_field(const struct value *value, const char *name, size_t name_length)

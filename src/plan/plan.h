@@ -75,6 +75,8 @@ struct script_map {
     uint32_t id;
     enum map_kind kind;
     bool is_signed;
+    bool is_assigned;        /* MAP_VALUE: and not only added to, as with ++ */
+    bool is_irregular;       /* its buckets follow no rule, as when unlike runs were merged */
     uint32_t bits;           /* MAP_HIST and MAP_LATENCY: each power of two is split into 2^bits buckets */
     int64_t low, high, step; /* MAP_LHIST */
     const char *by;          /* MAP_LATENCY: the text of --by, or NULL */

@@ -3,7 +3,8 @@
 #include "run/session_state.h"
 
 enum {
-    WORD = 8
+    WORD = 8,
+    REST_FOR_WORK = 10,
 };
 
 #define REDRAW_PERIOD (500 * MILLISECOND)
@@ -64,6 +65,13 @@ static void visit(struct session *session, const struct map *map, struct event *
     CLEANUP(tallies_free) struct tallies snapshot = {0};
     CLEANUP(arena_free) struct arena arena = {0};
     struct tallies *own = &session->own_maps.items[map->public.id - 1];
+    struct event last_look = {.time = monotonic_now()};
+    answer.epoch = own->epoch;
+    answer.ends_epoch = after == EFFECT_CLEAR || after == EFFECT_ZERO;
+    if (!event && session->view->snapshot_period && !map->public.is_assigned) {
+        event = &last_look;
+        answer.interim = true;
+    }
     if (!map->in_user_space)
         visit_in_kernel(session, map, event ? &snapshot : NULL, after);
     if (event) {
@@ -81,6 +89,7 @@ static void visit(struct session *session, const struct map *map, struct event *
         tallies_free(own);
     else if (after == EFFECT_ZERO)
         tallies_zero(own);
+    own->epoch = answer.epoch + answer.ends_epoch;
 }
 
 static void tally(struct session *session, const struct effect *effect)
@@ -179,13 +188,32 @@ static void show_maps(struct session *session, bool interim)
 {
     VEC(const struct map *) maps = {0};
     vec_each (map, &session->setup->question->maps)
-        if (!interim || (*map)->public.kind == MAP_LATENCY)
+        if (!interim || (*map)->public.kind == MAP_LATENCY || session->view->snapshot_period)
             vec_push(&maps, *map);
     vec_sort(&maps, by_name);
+    const uint64_t now = monotonic_now();
     vec_each (map, &maps)
-        visit(session, *map, &(struct event){.time = monotonic_now(), .at_exit = !interim},
+        visit(session, *map, &(struct event){.time = now, .at_exit = !interim},
               (struct answer){.interim = interim}, EFFECT_PRINT_MAP);
     vec_free(&maps);
+}
+
+/* Returns when that is next due. A stalled reader gets no snapshots to catch up on. */
+static uint64_t redraw_if_due(struct session *session, uint64_t now)
+{
+    const uint64_t period = session->view->snapshot_period ? session->view->snapshot_period
+                            : session->output.is_terminal  ? REDRAW_PERIOD
+                                                           : 0;
+    if (!period)
+        return UINT64_MAX;
+    session->redraw_due = session->redraw_due ? session->redraw_due : session->start + period;
+    if (now < session->redraw_due)
+        return session->redraw_due;
+    if (!output_is_full(&session->output))
+        show_maps(session, true);
+    /* Large maps are read less often, so that most of the time is left for events. */
+    const uint64_t earliest = now + REST_FOR_WORK * (monotonic_now() - now);
+    return session->redraw_due += (earliest - session->redraw_due) / period * period + period;
 }
 
 uint64_t effects_run_due(struct session *session, uint64_t now)
@@ -205,11 +233,7 @@ uint64_t effects_run_due(struct session *session, uint64_t now)
         }
         next = MIN(next, *due);
     }
-    if (session->output.is_terminal && now >= MAX(session->redrawn_at, session->start) + REDRAW_PERIOD) {
-        session->redrawn_at = now;
-        show_maps(session, true);
-    }
-    return next;
+    return MIN(next, redraw_if_due(session, now));
 }
 
 void effects_show_final_maps(struct session *session)

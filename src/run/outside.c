@@ -100,9 +100,8 @@ struct module *outside_choose_file(struct targets *targets, const struct node *e
     return module;
 }
 
-static bool sleep_until(const struct sampler *sampler, int signals, uint64_t time)
+static bool nap(const struct sampler *sampler, int signals, uint64_t pause)
 {
-    uint64_t pause = time - MIN(time, monotonic_now());
     struct pollfd waits[] = {{.fd = signals, .events = POLLIN},
                              {.fd = sampler->process->pidfd, .events = POLLIN},
                              {.fd = sampler->output.fd}};
@@ -111,6 +110,17 @@ static bool sleep_until(const struct sampler *sampler, int signals, uint64_t tim
     if (waits[1].revents)
         say("process %d has exited", sampler->process->pid);
     return ready <= 0;
+}
+
+static bool sleep_until(const struct sampler *sampler, int signals, uint64_t time)
+{
+    const uint64_t longest = sampler->setup->showing.web ? 50 * MILLISECOND : UINT64_MAX;
+    do {
+        sampler->view->operations->advance(sampler->view, monotonic_now());
+        if (!nap(sampler, signals, MIN(time - MIN(time, monotonic_now()), longest)))
+            return false;
+    } while (monotonic_now() < time);
+    return true;
 }
 
 static void sample(struct sampler *sampler, uint32_t pc, int signals)

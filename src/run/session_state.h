@@ -56,7 +56,7 @@ struct session {
 
     VEC(struct tallies) own_maps; /* for each map; used by those that are kept in user space */
     uint64_t *due;                /* for each piece of timed code */
-    uint64_t redrawn_at, dropped_keys;
+    uint64_t redraw_due, dropped_keys;
     bool exiting, ending;
     int exit_status;
 };

@@ -12,7 +12,13 @@ static void write_edge(struct text *out, int64_t edge, int64_t open_end)
         text_add(out, "null");
     else
         text_signed(out, edge);
+}
+
+void json_write_edges(struct text *out, int64_t low, int64_t high)
+{
+    write_edge(out, low, INT64_MIN);
     text_char(out, ',');
+    write_edge(out, high, INT64_MAX);
 }
 
 static void write_buckets(struct text *out, const struct answer_entry *entry)
@@ -20,8 +26,8 @@ static void write_buckets(struct text *out, const struct answer_entry *entry)
     text_char(out, '[');
     for (size_t i = 0; i < entry->bucket_count; i++) {
         text_add(out, i ? ",[" : "[");
-        write_edge(out, entry->buckets[i].low, INT64_MIN);
-        write_edge(out, entry->buckets[i].high, INT64_MAX);
+        json_write_edges(out, entry->buckets[i].low, entry->buckets[i].high);
+        text_char(out, ',');
         text_unsigned(out, entry->buckets[i].count);
         text_char(out, ']');
     }
@@ -61,28 +67,61 @@ static void write_entry_value(struct text *out, const struct script_map *map,
     }
 }
 
-void json_write_answer(struct text *out, const struct answer *answer)
+static void write_sums(struct text *out, const struct answer *answer, const struct ranking *ranking)
 {
-    static const char *const kinds[] = {
-        [MAP_VALUE] = "value", [MAP_COUNT] = "count",     [MAP_SUM] = "sum",     [MAP_MIN] = "min",
-        [MAP_MAX] = "max",     [MAP_AVG] = "avg",         [MAP_STATS] = "stats", [MAP_HIST] = "hist",
-        [MAP_LHIST] = "lhist", [MAP_LATENCY] = "latency",
-    };
-    json_string(out, "name", answer->map->name);
-    json_string(out, "kind", kinds[answer->map->kind]);
-    if (answer->map->by)
-        json_string(out, "by", answer->map->by);
+    text_add(out, ",\"sums\":[");
+    for (size_t i = 0; i < ranking->count; i++) {
+        const struct value total = entry_total(answer->map, ranking->entries[i]);
+        text_add(out, i ? "," : "");
+        value_write_json(out, &total);
+    }
+    text_char(out, ']');
+}
+
+static void write_stack_parts(struct text *out, const struct value *key)
+{
+    const struct value *part = key;
+    while (part && part->kind != VALUE_STACK)
+        part = part->next;
+    if (!part)
+        return;
+    text_add(out, ",\"stacks\":[");
+    for (part = key; part; part = part->next) {
+        text_add(out, part->kind != VALUE_STACK ? "null" : part->in_kernel ? "\"kernel\"" : "\"user\"");
+        text_char(out, part->next ? ',' : ']');
+    }
+}
+
+void json_write_ranked(struct text *out, const struct answer *answer, const struct ranking *ranking)
+{
+    const struct script_map *map = answer->map;
+    json_string(out, "name", map->name);
+    json_string(out, "kind", map_kind_name(map->kind));
+    if (map->by)
+        json_string(out, "by", map->by);
     text_add(out, ",\"entries\":[");
-    CLEANUP(ranking_free) struct ranking ranking = ranking_of(answer, 0);
-    for (size_t i = 0; i < ranking.count; i++) {
+    for (size_t i = 0; i < ranking->count; i++) {
         text_add(out, i ? ",{\"key\":" : "{\"key\":");
-        values_write_json(out, ranking.entries[i]->key, false);
+        values_write_json(out, ranking->entries[i]->key, false);
         json_key(out, "value");
-        write_entry_value(out, answer->map, ranking.entries[i]);
+        write_entry_value(out, map, ranking->entries[i]);
         text_char(out, '}');
     }
-    text_add(out, "],\"watched\":");
+    text_char(out, ']');
+    if ((map->kind == MAP_HIST || map->kind == MAP_LHIST) && !answer->lacks_sums)
+        write_sums(out, answer, ranking);
+    write_stack_parts(out, ranking->count ? ranking->entries[0]->key : NULL);
+    text_add(out, map->kind == MAP_VALUE && !map->is_assigned ? ",\"adds\":true" : "");
+    if (answer->epoch)
+        json_number(out, "epoch", answer->epoch);
+    json_key(out, "watched");
     share_write_json(out, answer->watched);
-    if (answer->watched < 1)
+    if (answer->watched < 1 || answer->lacks_keys)
         text_add(out, ",\"partial\":true");
+}
+
+void json_write_answer(struct text *out, const struct answer *answer)
+{
+    CLEANUP(ranking_free) struct ranking ranking = ranking_of(answer, 0);
+    json_write_ranked(out, answer, &ranking);
 }

@@ -32,7 +32,7 @@ static void write_target(struct text *out, const struct run_target *target)
     text_char(out, '}');
 }
 
-void json_write_start(struct text *out, const struct run_start *start)
+static void write_opening(struct text *out, const struct run_start *start)
 {
     json_begin_record(out, "start");
     json_number(out, "format", SAVED_RUN_FORMAT);
@@ -45,6 +45,11 @@ void json_write_start(struct text *out, const struct run_start *start)
         escape_json_string(out, *argument);
     }
     text_add(out, "],\"targets\":[");
+}
+
+void json_write_start(struct text *out, const struct run_start *start)
+{
+    write_opening(out, start);
     for (size_t i = 0; i < start->target_count; i++) {
         text_add(out, i ? "," : "");
         write_target(out, &start->targets[i]);
@@ -58,5 +63,38 @@ void json_write_start(struct text *out, const struct run_start *start)
         json_string(out, "target", start->dump->target);
         text_add(out, start->dump->is_partial ? ",\"overwritten\":true}" : ",\"overwritten\":false}");
     }
+    json_end_record(out);
+}
+
+void json_write_source(struct text *out, const struct run_source *source)
+{
+    struct value name = {VALUE_STRING, .name = "source", .next = source->start->first};
+    name.bytes = (const uint8_t *)source->name;
+    name.size = source->name ? strlen(source->name) : 0;
+    values_write_json(out, source->name && !member(source->start, "source") ? &name : name.next, true);
+}
+
+void json_write_saved_start(struct text *out, const struct run_start *start)
+{
+    const struct value *host = member(start->sources->start, "host");
+    if (!start->sources->name) {
+        json_write_source(out, start->sources);
+        return text_char(out, '\n');
+    }
+    write_opening(out, start);
+    for (size_t i = 0; i < start->source_count; i++) {
+        for (const struct value *target = member_parts(start->sources[i].start, "targets"); target;
+             target = target->next) {
+            text_add(out, out->bytes[out->length - 1] == '[' ? "" : ",");
+            value_write_json(out, target);
+        }
+    }
+    text_add(out, "],\"host\":");
+    value_write_json(out, host ? host : &(struct value){.kind = VALUE_STRUCT});
+    for (size_t i = 0; i < start->source_count; i++) {
+        text_add(out, i ? "," : ",\"sources\":[");
+        json_write_source(out, &start->sources[i]);
+    }
+    text_char(out, ']');
     json_end_record(out);
 }

@@ -2,6 +2,7 @@
 #include "view/json_view.h"
 
 #include "base/clock.h"
+#include "base/match.h"
 #include "event/saved_run.h"
 #include "view/json.h"
 #include "view/json_map.h"
@@ -14,6 +15,8 @@
 struct json_view {
     struct view view;
     uint64_t start;
+    uint64_t snapshot_at, snapshot_due;
+    bool replays;
 };
 
 void json_write_summary(struct text *out, uint64_t events, const struct run_summary *summary)
@@ -32,13 +35,19 @@ void json_write_summary(struct text *out, uint64_t events, const struct run_summ
         text_char(out, '}');
     }
     text_char(out, ']');
+    for (size_t i = 0; i < summary->gap_count; i++) {
+        text_add(out, i ? "," : ",\"partial\":true,\"gaps\":[");
+        escape_json_string(out, summary->gaps[i]);
+    }
+    text_add(out, summary->gap_count ? "]" : "");
     json_end_record(out);
 }
 
 static void start(struct view *view, const struct run_start *start)
 {
     ((struct json_view *)view)->start = start->time;
-    json_write_start(&view->output->pending, start);
+    ((struct json_view *)view)->replays = start->source_count > 0;
+    (start->source_count ? json_write_saved_start : json_write_start)(&view->output->pending, start);
 }
 
 static void write_thread(struct text *out, const struct event *event)
@@ -56,6 +65,7 @@ static void write_call_or_return(struct text *out, const struct event *event)
     json_string(out, "fn", event->function);
     bool is_call = event->kind == EVENT_CALL, shows = is_call && event->shows;
     json_number(out, is_call ? "depth" : "ns", is_call ? event->depth : event->duration);
+    text_add(out, !is_call && event->has_failed ? ",\"error\":true" : "");
     if (!is_call && event->exit != EXIT_RETURNED)
         return json_string(out, "exit", call_exit_name(event->exit));
     json_key(out, shows ? "show" : is_call ? "args" : "ret");
@@ -156,34 +166,60 @@ static void write_members(struct text *out, const struct event *event)
     }
 }
 
-static void show(struct view *view, const struct event *event)
+/* It keeps the keys that this release does not know. */
+static void write_saved_members(struct text *out, const struct event *event)
 {
-    static const char *const names[] = {
-        [EVENT_CALL] = "call",       [EVENT_RETURN] = "return",
-        [EVENT_LOST] = "lost",       [EVENT_THROTTLE] = "throttle",
-        [EVENT_SAMPLE] = "sample",   [EVENT_PRINTF] = "print",
-        [EVENT_PRINT] = "print",     [EVENT_TIME] = "print",
-        [EVENT_JOIN] = "print",      [EVENT_MAP] = "map",
-        [EVENT_LINE] = "line",       [EVENT_USDT] = "usdt",
-        [EVENT_SYSCALL] = "syscall", [EVENT_SYSCALL_PENDING] = "syscall_pending",
-        [EVENT_SIGNAL] = "signal",   [EVENT_EXIT] = "exit",
-        [EVENT_STACK] = "stack",     [EVENT_COUNTERS] = "counters",
-    };
-    if (event->kind == EVENT_MAP && event->answer->interim)
-        return;
-    bool is_notice = event->kind == EVENT_LOST || event->kind == EVENT_THROTTLE;
-    if (!is_notice && !view_admit(view, event))
-        return;
-    struct text *out = &view->output->pending;
-    uint64_t start = ((struct json_view *)view)->start;
-    json_begin_record(out, names[event->kind]);
+    for (const struct value *field = event->saved->first; field; field = field->next) {
+        if (same(field->name, "id")) {
+            json_number(out, "id", event->id);
+        } else if (!same(field->name, "event") && !same(field->name, "ts") && !same(field->name, "source")) {
+            text_char(out, ',');
+            escape_json_string(out, field->name);
+            text_char(out, ':');
+            value_write_json(out, field);
+        }
+    }
+}
+
+void json_write_event(struct text *out, const struct event *event, uint64_t start)
+{
+    json_begin_record(out, event->kind == EVENT_MAP && event->answer->interim ? "snapshot"
+                                                                              : event_kind_name(event->kind));
     json_number(out, "ts", event->time - MIN(event->time, start));
+    if (event->source)
+        json_string(out, "source", event->source);
+    if (event->saved) {
+        write_saved_members(out, event);
+        return json_end_record(out);
+    }
     write_members(out, event);
     if (event->inlined)
         text_add(out, ",\"inlined\":true");
     if (event->stack)
         write_stack(out, event->kind == EVENT_STACK ? "frames" : "stack", event->stack);
     json_end_record(out);
+}
+
+/* Another view may ask for them more often. All maps of one round have the same time. */
+static bool wants_snapshot(struct json_view *self, const struct event *event)
+{
+    const uint64_t period = self->view.snapshot_period;
+    if (!period || event->answer->ends_epoch)
+        return period || self->replays;
+    if (event->time >= MAX(self->snapshot_due, self->start + period - period / 8)) {
+        self->snapshot_at = event->time;
+        self->snapshot_due = event->time + period - period / 8;
+    }
+    return event->time == self->snapshot_at;
+}
+
+static void show(struct view *view, const struct event *event)
+{
+    struct json_view *self = (struct json_view *)view;
+    const bool is_notice = event->kind == EVENT_LOST || event->kind == EVENT_THROTTLE;
+    if (event->kind == EVENT_MAP && event->answer->interim ? wants_snapshot(self, event)
+                                                           : is_notice || view_admit(view, event))
+        json_write_event(&view->output->pending, event, self->start);
 }
 
 static void advance(struct view *view, uint64_t time)

@@ -6,11 +6,6 @@
 
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
-static bool is_integer(const struct value *value)
-{
-    return value->kind == VALUE_SIGNED || value->kind == VALUE_UNSIGNED;
-}
-
 static bool is_negative(const struct value *value)
 {
     return value->kind == VALUE_SIGNED && (int64_t)value->number < 0;
@@ -28,7 +23,7 @@ static int compare_bytes(const struct value *a, const struct value *b)
 /* Integers go by their bits, so negative keys come last, as in bpftrace. */
 static int compare_values(const struct value *a, const struct value *b)
 {
-    if (is_integer(a) && is_integer(b))
+    if (value_is_integer(a) && value_is_integer(b))
         return ORDER(a->number, b->number);
     if (a->kind != b->kind)
         return ORDER(a->kind, b->kind);
@@ -65,7 +60,7 @@ static int compare_lists(const struct value *a, const struct value *b)
 
 static struct value divided(struct value value, uint64_t divisor)
 {
-    if (!divisor || !is_integer(&value))
+    if (!divisor || !value_is_integer(&value))
         return value;
     value.number = is_negative(&value) ? -(-value.number / divisor) : value.number / divisor;
     return value;
@@ -103,8 +98,8 @@ struct value entry_value(const struct script_map *map, const struct answer_entry
 /* What is not an integer is less than any, and equal to its like. */
 static int compare_amounts(const struct value *a, const struct value *b)
 {
-    if (!is_integer(a) || !is_integer(b))
-        return is_integer(a) - is_integer(b);
+    if (!value_is_integer(a) || !value_is_integer(b))
+        return value_is_integer(a) - value_is_integer(b);
     return is_negative(a) != is_negative(b) ? is_negative(b) - is_negative(a) : ORDER(a->number, b->number);
 }
 
@@ -136,6 +131,18 @@ struct ranking ranking_for_print(const struct answer *answer)
     return ranking_of(answer, answer->map->kind == MAP_STATS ? 0 : answer->top);
 }
 
+struct ranking ranking_largest(const struct answer *answer, uint64_t top)
+{
+    struct ranking ranking = ranking_of(answer, 0);
+    for (size_t i = 0; answer->map->kind != MAP_LATENCY && i < ranking.count / 2; i++) {
+        const struct answer_entry *smaller = ranking.entries[i];
+        ranking.entries[i] = ranking.entries[ranking.count - 1 - i];
+        ranking.entries[ranking.count - 1 - i] = smaller;
+    }
+    ranking.count = MIN(ranking.count, top);
+    return ranking;
+}
+
 void ranking_free(struct ranking *ranking)
 {
     free(ranking->entries);
@@ -146,14 +153,14 @@ struct bucket_walk bucket_walk_start(const struct script_map *map, const struct 
     if (!entry->bucket_count)
         return (struct bucket_walk){0};
     return (struct bucket_walk){map, entry->buckets, entry->buckets + entry->bucket_count,
-                                answer_bucket_index(map, entry->buckets[0].low)};
+                                map->is_irregular ? 0 : answer_bucket_index(map, entry->buckets[0].low)};
 }
 
 bool bucket_walk_next(struct bucket_walk *walk, struct bucket *out)
 {
     if (walk->next == walk->end)
         return false;
-    bool reached = answer_bucket_index(walk->map, walk->next->low) <= walk->index;
+    bool reached = walk->map->is_irregular || answer_bucket_index(walk->map, walk->next->low) <= walk->index;
     *out = reached ? *walk->next++ : answer_bucket(walk->map, walk->index);
     walk->index++;
     return true;

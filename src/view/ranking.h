@@ -13,6 +13,8 @@ struct ranking {
 struct ranking ranking_of(const struct answer *answer, uint64_t top);
 /* What `print` shows: a map of stats ignores its top. */
 struct ranking ranking_for_print(const struct answer *answer);
+/* At most `top` entries, largest first. */
+struct ranking ranking_largest(const struct answer *answer, uint64_t top);
 void ranking_free(struct ranking *ranking);
 
 /* The entry's value, count, sum, extreme or mean; for a histogram, how many values it holds. An integer is

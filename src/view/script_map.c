@@ -1,5 +1,6 @@
 #include "view/script_map.h"
 
+#include "base/escape.h"
 #include "base/memory.h"
 #include "view/drawing.h"
 #include "view/ranking.h"
@@ -29,13 +30,13 @@ static void write_linear_edge(struct text *out, int64_t edge)
 
 static void write_label(struct text *out, const struct script_map *map, const struct bucket *bucket)
 {
-    bool linear = map->kind == MAP_LHIST;
+    bool linear = map->kind == MAP_LHIST || map->is_irregular;
     if (bucket->low == INT64_MIN) {
         text_add(out, "(..., ");
-        write_linear_edge(out, bucket->high + 1);
+        write_linear_edge(out, bucket->high + (bucket->high < INT64_MAX));
     } else if (linear && bucket->high == INT64_MAX) {
         text_char(out, '[');
-        write_linear_edge(out, map->high);
+        write_linear_edge(out, bucket->low);
         text_add(out, ", ...");
     } else if (linear) {
         text_char(out, '[');
@@ -74,7 +75,7 @@ static void write_entry(struct text *out, const struct answer *answer, const str
                         struct spelling spelling)
 {
     const struct script_map *map = answer->map;
-    text_add(out, map->name);
+    escape_plain(out, map->name);
     if (entry->key) {
         text_char(out, '[');
         script_write_key(out, entry->key, ", ", spelling);
@@ -102,7 +103,8 @@ void script_map_write(struct text *out, const struct answer *answer, struct spel
     for (size_t i = 0; i < ranking.count; i++)
         write_entry(out, answer, ranking.entries[i], spelling);
     if (answer->watched < 1) {
-        text_format(out, "%s is ", answer->map->name);
+        escape_plain(out, answer->map->name);
+        text_add(out, " is ");
         draw_partial_mark(out, answer->watched);
     }
     if (!ranking.count)

@@ -1,8 +1,10 @@
 #include "view/strace_line.h"
 
 #include "base/clock.h"
+#include "event/json_reader.h"
 #include "syscall/catalogue.h"
 #include "view/json.h"
+#include "view/values.h"
 
 #include <sys/wait.h>
 #include <time.h>
@@ -18,6 +20,26 @@ void strace_name_write(struct text *out, enum syscall_abi abi, uint32_t number)
         text_add(out, name);
     else
         text_format(out, "syscall_%#x", number);
+}
+
+void strace_call_name_write(struct text *out, const struct event *event)
+{
+    if (event->saved)
+        text_add(out, member_text(event->saved, "name"));
+    else
+        strace_name_write(out, event->syscall->call.entry->abi, event->syscall->call.entry->number);
+}
+
+struct syscall_outcome syscall_outcome_of(const struct event *event)
+{
+    if (event->saved) {
+        const struct value *result = member(event->saved, "ret"), *duration = member(event->saved, "ns");
+        return (struct syscall_outcome){result && result->kind != VALUE_NULL,
+                                        duration && value_is_number(duration),
+                                        *member_text(event->saved, "errno") != '\0'};
+    }
+    const struct syscall_record *exit = event->syscall->call.exit;
+    return (struct syscall_outcome){exit != NULL, event->syscall->is_timed, exit && syscall_has_failed(exit)};
 }
 
 static void write_described_name(struct text *out, const struct syscall_event *details)
@@ -66,8 +88,31 @@ static void write_death(struct text *out, const struct syscall_record *death)
                                                  : " +++");
 }
 
+/* A record that was made without its `text` still has its parts. */
+static void write_saved(struct text *out, const struct event *event)
+{
+    const char *line = member_text(event->saved, "text");
+    const struct value *arguments = member_parts(event->saved, "args"), *result = member(event->saved, "ret");
+    if (*line)
+        return escape_plain(out, line);
+    if (event->kind == EVENT_SIGNAL || event->kind == EVENT_EXIT)
+        return value_write_text(out, event->saved, "NULL");
+    escape_plain(out, member_text(event->saved, "name"));
+    text_char(out, '(');
+    for (const struct value *argument = arguments; argument; argument = argument->next) {
+        text_add(out, argument == arguments ? "" : ", ");
+        value_write_text(out, argument, "NULL");
+    }
+    text_add(out, ") = ");
+    value_write_text(out, result ? result : &(struct value){.kind = VALUE_NULL}, "?");
+    text_add(out, *member_text(event->saved, "errno") ? " " : "");
+    escape_plain(out, member_text(event->saved, "errno"));
+}
+
 void strace_line_write(struct text *out, const struct event *event, bool resumes)
 {
+    if (event->saved)
+        return write_saved(out, event);
     if (event->kind == EVENT_EXIT)
         return write_death(out, event->syscall->call.entry);
     if (event->kind != EVENT_SIGNAL)

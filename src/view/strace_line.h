@@ -10,6 +10,14 @@ void strace_members_write(struct text *out, const struct event *event);
 /* Appends the call's name, or "syscall_0x1c8". */
 void strace_name_write(struct text *out, enum syscall_abi abi, uint32_t number);
 
+/* These take a live or a saved system call. */
+struct syscall_outcome {
+    bool has_returned, is_timed, has_failed;
+};
+
+struct syscall_outcome syscall_outcome_of(const struct event *event);
+void strace_call_name_write(struct text *out, const struct event *event);
+
 /* What comes before and after a line. */
 struct strace_margin {
     struct strace_style style;

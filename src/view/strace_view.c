@@ -18,14 +18,16 @@ static void show(struct view *view, const struct event *event)
 {
     struct strace_margin *margin = &((struct strace_view *)view)->margin;
     struct text *out = &view->output->pending;
-    if (event->kind == EVENT_LOST || event->kind == EVENT_THROTTLE)
-        return strace_notice_write(out, event);
-    if (!event->syscall || !view_admit(view, event))
+    const bool is_notice = event->kind == EVENT_LOST || event->kind == EVENT_THROTTLE;
+    if (!is_notice && (!event_is_of_kernel(event) || !view_admit(view, event)))
         return;
-    const bool resumes = event->syscall->was_pending;
+    source_label_write(out, event);
+    if (is_notice)
+        return strace_notice_write(out, event);
+    const bool resumes = event->syscall && event->syscall->was_pending;
     strace_margin_begin(margin, out, event->time + (resumes ? event->duration : 0), event->tid, event->goid);
     strace_line_write(out, event, true);
-    strace_margin_end(margin, out, event->syscall->is_timed ? &event->duration : NULL);
+    strace_margin_end(margin, out, syscall_outcome_of(event).is_timed ? &event->duration : NULL);
     if (!event->stack || resumes)
         return;
     vec_each (frame, &event->stack->frames)

@@ -77,6 +77,8 @@ static void write_margin(struct text_view *self, struct text *out, const struct 
 {
     style(out, self->dim);
     write_time(self, out, event->time);
+    source_label_write(out, event);
+    self->first_pid = self->first_pid ? self->first_pid : event->pid;
     self->several_processes |= self->first_pid && event->pid && event->pid != self->first_pid;
     if (self->several_processes)
         text_format(out, "%u/", event->pid);
@@ -171,7 +173,7 @@ static void write_outcome(const struct text_view *self, struct text *out, const 
 static void write_syscall(const struct text_view *self, struct text *out, const struct event *event)
 {
     strace_line_write(out, event, true);
-    if (!event->syscall->is_timed)
+    if (!syscall_outcome_of(event).is_timed)
         return;
     text_add(out, "  ");
     style(out, self->dim);
@@ -231,7 +233,9 @@ static void show_lost(struct text_view *self, const struct event *event)
     struct text *out = &self->view.output->pending;
     style(out, self->red);
     write_time(self, out, event->time);
-    text_format(out, "lost %lu event%s: %s", event->lost, event->lost == 1 ? "" : "s", event->reason);
+    source_label_write(out, event);
+    text_format(out, "lost %lu event%s: ", event->lost, event->lost == 1 ? "" : "s");
+    escape_plain(out, event->reason);
     style(out, self->normal);
     text_char(out, '\n');
 }
@@ -243,6 +247,7 @@ static void show_sample(struct text_view *self, const struct event *event)
         return;
     style(out, self->dim);
     write_time(self, out, event->time);
+    source_label_write(out, event);
     style(out, self->normal);
     write_values(out, event);
     text_char(out, '\n');
@@ -272,7 +277,7 @@ static void show_call_or_return(struct text_view *self, const struct event *even
     struct view *view = &self->view;
     struct text *out = &view->output->pending;
     struct held *held = table_get(&self->by_strand, event->strand);
-    if (held && held->id == event->id && !event->syscall) {
+    if (held && held->id == event->id && event->kind == EVENT_RETURN) {
         text_append(out, held->line.bytes, held->line.length);
         write_outcome(self, out, event);
         end_line(self, 2);
@@ -286,7 +291,7 @@ static void show_call_or_return(struct text_view *self, const struct event *even
     if (event->kind == EVENT_CALL && event->may_return)
         return hold(self, event);
     write_margin(self, out, event);
-    if (event->syscall) {
+    if (event_is_of_kernel(event)) {
         write_syscall(self, out, event);
     } else if (event->kind == EVENT_LINE) {
         write_line(self, out, event);
@@ -306,12 +311,12 @@ static void show(struct view *view, const struct event *event)
 {
     struct text_view *self = self_of(view);
     bool is_latency = event->kind == EVENT_MAP && event->answer->map->kind == MAP_LATENCY;
-    if (event->kind == EVENT_THROTTLE)
+    if (event->kind == EVENT_THROTTLE || (event->kind == EVENT_MAP && !is_latency))
         return;
     if (is_latency && event->answer->interim)
         return show_interim(self, event);
     erase_interim(self);
-    if (event_is_hit(event) || event->kind == EVENT_RETURN || event->syscall)
+    if (event_is_hit(event) || event->kind == EVENT_RETURN || event_is_of_kernel(event))
         show_call_or_return(self, event);
     else if (event->kind == EVENT_LOST)
         show_lost(self, event);

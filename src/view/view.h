@@ -1,6 +1,7 @@
 /* A view shows a run: its start, its events and its summary. */
 #pragma once
 
+#include "base/escape.h"
 #include "binary/build_notes.h"
 #include "event/event.h"
 #include "target/host.h"
@@ -104,6 +105,15 @@ static inline bool view_admit(struct view *view, const struct event *event)
     view->room -= !event->at_exit;
     view->events++;
     return true;
+}
+
+/* Where runs are merged, a line says whose it is. */
+static inline void source_label_write(struct text *out, const struct event *event)
+{
+    if (!event->source)
+        return;
+    escape_plain(out, event->source);
+    text_char(out, ' ');
 }
 
 struct view *text_view_new(struct output *output);

@@ -231,6 +231,7 @@ bool map_store(struct scope *scope, const struct node *node, struct result *valu
     if (!address(scope, node, node->a))
         return false;
     map->is_transient |= find_node(node->a, names_strand) != NULL;
+    map->public.is_assigned = true;
     change_entry(scope, map, on_map(map, VM_MAP_STORE, bytes, 0), on_failure(scope, node, FAILED_MAP_FULL));
     return true;
 }
@@ -355,7 +356,7 @@ bool map_aggregate(struct scope *scope, const struct node *node, const struct no
         return false;
     if (arity && value.shape.is_signed)
         learn_flag(scope->compiler, &map->public.is_signed);
-    struct operand bucket = immediate(0), amount = kind >= MAP_HIST ? immediate(0) : value.operand;
+    struct operand bucket = immediate(0), amount = value.operand;
     int64_t bits = 0;
     if (kind == MAP_LHIST && !linear_bucket(scope, call, &map->public, value.operand, &bucket))
         return false;

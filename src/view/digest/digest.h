@@ -8,8 +8,13 @@
 
 struct digest;
 
-/* A live one favours the latest minutes; any other spans the whole run. */
-struct digest *digest_new(bool is_live);
+enum digest_use {
+    DIGEST_LIVE,   /* for the page; its heatmaps favour the latest minutes */
+    DIGEST_SAVED,  /* the same, but they span the whole run */
+    DIGEST_TOTALS, /* without heatmaps or single events */
+};
+
+struct digest *digest_new(enum digest_use use);
 void digest_free(struct digest *digest);
 void digest_start(struct digest *digest, const struct run_start *start);
 void digest_take(struct digest *digest, const struct event *event);
@@ -29,17 +34,18 @@ struct digest_run {
     const struct value *values;
 };
 
+struct digest_point {
+ uint64_t time;
+ double value;
+};
+
 /* One value of `sample` records that is a number. */
 struct digest_series {
     const char *name, *source;
     uint32_t run;
     uint64_t count;               /* of all samples; `points` is thinned, and keeps the extremes */
     double latest, mean, squares; /* `squares` sums the squared distances from the mean */
-    VEC(struct digest_point {
-        uint64_t time;
-        double value;
-    })
-    points;
+    VEC(struct digest_point) points;
     uint64_t step;
 };
 
@@ -61,7 +67,7 @@ const struct digest_facts *digest_facts(const struct digest *digest);
  *
  *   "calls"     MAP_LATENCY of the returns, keyed by function
  *   "syscalls"  MAP_LATENCY, keyed by name
- *   "hits"      MAP_COUNT of lines, USDT probes and calls, keyed by the probe
+ *   "hits"      MAP_COUNT of lines, USDT probes and calls that have no return, keyed by the probe
  *
  * Those names have no @. */
 struct digest_map {
@@ -73,8 +79,7 @@ struct digest_map {
 };
 
 size_t digest_map_count(const struct digest *digest);
-/* Maps keep their indices, and entries the order in which their keys were first seen. It lasts until the
- * arena or the digest changes. */
+/* Maps keep their indices. It lasts as long as the arena and the digest. */
 struct digest_map digest_map(const struct digest *digest, size_t index, struct arena *arena);
 
 enum flame_unit {

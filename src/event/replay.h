@@ -1,0 +1,22 @@
+/* Turns the records of a saved run back into the events that they were. */
+#pragma once
+
+#include "base/arena.h"
+#include "event/event.h"
+
+/* Set the first group of fields, and zero the rest. */
+struct replay {
+    const char *source; /* for records that name none; NULL unless runs are merged */
+    uint32_t source_index;
+    uint64_t offset;   /* is added to times */
+    uint64_t first_id; /* and this to the ids of calls */
+    bool has_returns;
+
+    struct arena arena;
+    struct call_stack stack;
+};
+
+/* The event lasts as long as the record, and until the next call. False if the record is malformed, or of no
+ * known event. */
+bool replay_event(struct replay *replay, const struct value *record, struct event *event);
+void replay_free(struct replay *replay);

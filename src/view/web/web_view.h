@@ -1,0 +1,7 @@
+#pragma once
+
+#include "view/view.h"
+#include "view/web/server.h"
+
+/* Passes a run on to `inner`, and closes that; and serves it as a page and as metrics. */
+struct view *web_view_new(struct view *inner, struct web_server *server, uint32_t series_limit);
