@@ -43,9 +43,17 @@ static const struct command *find_command(const struct command *const *commands,
 /* What is to be printed instead of running a command goes into `help`. */
 static int dispatch(char **argv, struct text *help, struct error *error)
 {
-    const struct command *const commands[] = {
-        command_list(),   command_trace(),   command_ask(),    command_peek(),   command_syscalls(),
-        command_flight(), command_profile(), command_report(), command_doctor(), NULL};
+    const struct command *const commands[] = {command_list(),
+                                              command_trace(),
+                                              command_ask(),
+                                              command_peek(),
+                                              command_syscalls(),
+                                              command_flight(),
+                                              command_profile(),
+                                              command_bench(),
+                                              command_report(),
+                                              command_doctor(),
+                                              NULL};
     bool asks_help = argv[1] && is_one_of(argv[1], "help --help -h");
     if (!argv[1] || (asks_help && !argv[2])) {
         write_overview(help, commands);

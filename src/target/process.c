@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "target/bare_call.h"
 #include "target/procfs.h"
 
 #include <errno.h>
@@ -95,13 +96,6 @@ bool process_prepare(struct process *process, char *const *command, int *executa
                     is_runnable(command[0]) ? "; put ./ before it" : "");
     *executable = open(process->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     return *executable >= 0 || fail_errno(error, errno, "cannot open %s", process->path);
-}
-
-static inline __attribute__((always_inline)) long bare_call(long number, long a, long b, long c, long d)
-{
-    register long fourth __asm__("r10") = d;
-    __asm__ volatile("syscall" : "+a"(number) : "D"(a), "S"(b), "d"(c), "r"(fourth) : "rcx", "r11", "memory");
-    return number;
 }
 
 /* If glim dies first, the gate closes and the command never runs. The C library may be under probes by now,
