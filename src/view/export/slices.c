@@ -15,6 +15,12 @@ struct held {
     char name[];
 };
 
+/* An id is unique only within its source. */
+static uint64_t key_of(const struct event *event)
+{
+    return event->id + (event->source ? hash_string(event->source) * UINT64_C(0x9e3779b97f4a7c15) : 0);
+}
+
 static size_t size_of(const struct held *held)
 {
     return sizeof *held + strlen(held->name) + held->args.length + TABLE_BYTES_EACH;
@@ -114,13 +120,13 @@ static struct held *unnest(struct slices *self, struct track track, uint32_t dep
 void slices_call(struct slices *self, const struct event *event, const struct text *args)
 {
     make_room(self);
-    if (!event->may_return || table_get(&self->by_id, event->id))
+    if (!event->may_return || table_get(&self->by_id, key_of(event)))
         return timeline_instant(self->timeline, "call", event->function,
                                 timeline_track(self->timeline, event), event->time, 't', args);
     struct held *held = hold(self, event, event->function, args);
     held->outer = unnest(self, held->track, held->depth);
     table_put(&self->innermost, track_key(held->track), held);
-    table_put(&self->by_id, held->id, held);
+    table_put(&self->by_id, key_of(event), held);
 }
 
 /* An asynchronous slice has a track to itself, so it may overlap any other. */
@@ -137,7 +143,7 @@ static void write_apart(struct slices *self, const struct event *event, const st
 
 void slices_return(struct slices *self, const struct event *event, const struct text *results)
 {
-    struct held *held = table_get(&self->by_id, event->id);
+    struct held *held = table_get(&self->by_id, key_of(event));
     const struct text *args = join(self, held, results->bytes, results->length);
     if (held && held->is_nested) {
         unnest(self, held->track, held->depth);
@@ -145,7 +151,7 @@ void slices_return(struct slices *self, const struct event *event, const struct 
     } else {
         write_apart(self, event, args);
     }
-    table_remove(&self->by_id, event->id);
+    table_remove(&self->by_id, key_of(event));
     release(self, held);
 }
 

@@ -18,6 +18,7 @@ enum own {
     PROBE_ON,
     WATCHED,
     OVER_LIMIT,
+    MAP_FULL,
     SAMPLE,
     PROFILE,
     SELF_TIME,
@@ -36,6 +37,7 @@ static const struct own_metric {
     [WATCHED] = {"glim_run_watched_ratio", "gauge",
                  "The share of the time for which a map's probes were on."},
     [OVER_LIMIT] = {"glim_run_keys_over_limit", "gauge", "Keys of a map that are added up as [other]."},
+    [MAP_FULL] = {"glim_run_map_full", "gauge", "Whether a map has had more keys than glim keeps."},
     [SAMPLE] = {"glim_sample", "gauge", "The latest value of an expression."},
     [PROFILE] = {"glim_profile_seconds_total", "counter", "All the time that a profile has seen."},
     [SELF_TIME] = {"glim_profile_self_seconds_total", "counter", "Time in a function's own code."},
@@ -177,6 +179,7 @@ static void write_map(struct writing *writing, struct text *out, const struct di
     if (!map.is_of_events)
         add(writing, WATCHED, metrics->labels, map.answer.watched);
     add(writing, OVER_LIMIT, metrics->labels, metrics->series.keys_over_limit);
+    add(writing, MAP_FULL, metrics->labels, map.answer.lacks_keys);
 }
 
 void metrics_write(struct metrics *self, struct text *out, const struct digest *digest)
