@@ -3,12 +3,13 @@
 import gzip
 import json
 import re
+import signal
 from collections import defaultdict
 from decimal import Decimal
 
 import pytest
 from harness import settings
-from harness.glim import refusal
+from harness.glim import finished, refusal
 from harness.programs import one_c, one_go, programs
 from harness.service import step_result
 
@@ -123,7 +124,8 @@ def test_a_real_run_as_a_timeline_and_as_stacks(glim, program, service):
     service.work(5)
     service.hold()
     recording.wait_for_text(hold)
-    recording.stop()
+    recording.process.signal(signal.SIGINT)
+    assert finished(recording.process).status == 0
     timeline = Timeline(glim, recording.path)
     steps = [each for each in timeline.slices if each["name"] == step]
     assert [(each["args"]["args"]["i"], each["args"]["ret"]) for each in steps] == [

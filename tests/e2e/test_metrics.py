@@ -37,12 +37,14 @@ def test_every_kind_of_map(glim, processes, program):
         @net = sum($v); @bytes = sum((uint64)3); @least = min($v); @most = max($v); @mean = avg($v);
         @all = stats($v); @last = $v; @text = str(args.key); @run_lost = count();
         @pairs[str(args.key), $v] = count(); @stacks[ustack] = count(); @ = count();
-    }"""
+    }
+    interval:ms:50 { @ticks = count(); }"""
     served = Served(glim, "ask", "-e", script, *metered.target)
     values = [-4] + [0] * 2 + [10] * 3 + [1000] * 4
     metered.take(*[("k", value, 1) for value in values])
-    metrics = served.metrics(lambda metrics: metrics.get("glim_a_count") == 10 and counted(10)(metrics))
-    metrics = served.metrics(lambda later: later.text == served.metrics().text)
+    # Maps are read one after another, so only a reading that began after the last call is sure to be whole.
+    ticks = served.metrics(counted(10)).get("glim_ticks_total") or 0
+    metrics = served.metrics(lambda later: (later.get("glim_ticks_total") or 0) > ticks)
     check_with_promtool(metrics)
 
     expected = {
@@ -127,6 +129,7 @@ def test_the_first_keys_keep_their_series_and_no_counter_falls(glim, processes, 
 def test_calls_system_calls_and_samples(glim, processes, program):
     metered = Metered(processes, program)
     tracer = Served(glim, "trace", "take", "--syscalls", *metered.target)
+    counter = Served(glim, "trace", "--entry", "take", *metered.target)
     peeker = Served(glim, "peek", "taken", "--every", "20ms", "-p", metered.process.pid)
     metered.take(("k", 1, 3), ("k", -1, 2))
     metered.nap([1000])
@@ -135,10 +138,24 @@ def test_calls_system_calls_and_samples(glim, processes, program):
     assert metrics.get("glim_syscalls_seconds_sum", syscall="clock_nanosleep") >= 0.001
     assert metrics.get("glim_calls_seconds_count", function="take") == 5
     assert metrics.get("glim_calls_errors_total", function="take") == 2
-    assert metrics.get("glim_hits_total", probe="take") == 5
+    check_with_promtool(counter.metrics(lambda seen: seen.get("glim_hits_total", probe="take") == 5))
     check_with_promtool(peeker.metrics(lambda seen: seen.get("glim_sample", expression="taken") == 5))
-    tracer.stop()
-    peeker.stop()
+    for served in (tracer, counter, peeker):
+        served.stop()
+
+
+@with_metered
+def test_a_profile(glim, processes, program):
+    metered = Metered(processes, program)
+    served = Served(glim, "profile", "--off-cpu", "-p", metered.process.pid)
+    _, most = metered.nap([200_000])[0]
+    name, labels = "glim_profile_inclusive_seconds_total", {"profile": "off-cpu", "function": "nap"}
+    metrics = served.metrics(lambda seen: (seen.get(name, **labels) or 0) > 0.15)
+    check_with_promtool(metrics)
+    assert metrics.get(name, **labels) <= min(
+        most, metrics.get("glim_profile_seconds_total", profile="off-cpu")
+    )
+    served.stop()
 
 
 @with_metered
@@ -183,12 +200,15 @@ def private_pcp(home):
     folders = {name: home / name for name in ("VAR", "RUN", "LOG", "TMP", "TMPFILE", "SYSCONF", "PMDAS")}
     for folder in [*folders.values(), home / "VAR/config/pmda", home / "TMP/pmcd"]:
         folder.mkdir(parents=True)
+    # Python's ctypes finds a library outside the system's folders only by its name without a version.
+    for library in ("libpcp", "libpcp_pmda"):
+        (home / f"{library}.so").symlink_to(root / f"usr/lib/{library}.so.3")
     folders["BINADM"] = root / "usr/lib/pcp/bin"
     return {
         "PATH": os.environ["PATH"],
         "PCP_CONF": str(root / "etc/pcp.conf"),
         "PCP_DERIVED_CONFIG": "",
-        "LD_LIBRARY_PATH": str(root / "usr/lib"),
+        "LD_LIBRARY_PATH": f"{root}/usr/lib:{home}",
         "PYTHONPATH": str(root / "usr/lib/python3/dist-packages"),
         "PYTHONDONTWRITEBYTECODE": "1",
         **{f"PCP_{name}_DIR": str(folder) for name, folder in folders.items()},
