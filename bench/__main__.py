@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 from typing import Callable
 
-from . import calls, footprint, machine, questions, startup, sustained, syscalls
+from . import calls, footprint, machine, questions, saved_runs, startup, sustained, syscalls
 from .lab import Lab
 from .process import Failure
 from .report import Target, print_table
@@ -24,6 +24,7 @@ SECTIONS: dict[str, Callable[[Lab], list[Target]]] = {
     "slowdown": questions.slowdown,
     "sustained": sustained.run,
     "startup": startup.run,
+    "report": saved_runs.run,
     "memory": footprint.memory,
     "size": footprint.size,
 }

@@ -9,6 +9,7 @@ enum {
 /* The last answer of one source. */
 struct holding {
     struct book book;
+    const char *label; /* of its source, for values that are kept apart */
     uint64_t epoch, time;
     double watched;
 };
@@ -80,15 +81,26 @@ static const struct value *with_source(struct arena *arena, const struct value *
     return copy;
 }
 
-static void hold(const struct account *account, struct holding *holding, const struct event *event)
+/* Two runs of one host are told apart by their places among the sources. */
+static const char *label_for(struct account *account, const struct event *event)
+{
+    vec_each (other, &account->holdings)
+        if (same(other->label, event->source))
+            return arena_format(&account->arena, "%s#%u", event->source, event->source_index + 1);
+    return arena_format(&account->arena, "%s", event->source);
+}
+
+static void hold(struct account *account, struct holding *holding, const struct event *event)
 {
     CLEANUP(arena_free) struct arena arena = {0};
     const bool keeps_apart = holds_assigned(account) && event->source && !same(event->source, ALL_SOURCES);
+    if (keeps_apart && !holding->label)
+        holding->label = label_for(account, event);
     book_free(&holding->book);
     for (size_t i = 0; i < event->answer->count; i++) {
         struct answer_entry entry = event->answer->entries[i];
         arena_reset(&arena);
-        entry.key = keeps_apart ? with_source(&arena, entry.key, event->source) : entry.key;
+        entry.key = keeps_apart ? with_source(&arena, entry.key, holding->label) : entry.key;
         book_add(&holding->book, &account->map, &entry);
     }
     holding->epoch = event->answer->epoch;

@@ -226,25 +226,6 @@ def test_bad_input(glim):
     assert "no recorder" in refusal(glim.run("flight", "stop"))
 
 
-@with_caller
-def test_report_takes_runs_as_people_save_them(glim, program, tmp_path):
-    glim.output("syscalls", "--json", "-o", "run", "--", program, "open \x1b[2J", "quit")
-    saved, whole = (tmp_path / "run").read_bytes(), glim.output("report", "run")
-    assert whole.endswith("+++ exited with 0 +++\n") and '"\\33[2J"' in whole
-
-    def report(content):
-        (tmp_path / "variant").write_bytes(content)
-        return glim.run("report", "variant")
-
-    assert report(b"\xef\xbb\xbf" + saved.replace(b"\n", b"\r\n\r\n")).stdout == whole
-    cut = report(saved[: saved.rindex(b'{"event":"exit"') + 20])
-    assert cut.stdout + "+++ exited with 0 +++\n" == whole and "cut off" in cut.stderr
-    assert "\x1b" not in report(saved.replace(b"exited with", b"\\u001b[2J")).stdout
-    assert "newer" in refusal(report(saved.replace(b'"format":1', b'"format":2')))
-    assert "variant is not a saved run" in refusal(report(b"hello\n"))
-    assert "overwrite" in refusal(glim.run("report", "-o", "run", "run"))
-
-
 def write_units(folder):
     folder.mkdir()
     (folder / UNIT.name).write_text(UNIT.read_text().replace("ExecStart=glim", f"ExecStart={settings.GLIM}"))

@@ -65,12 +65,16 @@ def test_go_errors_and_panics(glim, program):
     failed, panicked = glim.trace("--errors", "main.risky", "--", program, "risks").calls
     assert (failed.args, failed.outcome[1]["$type"]) == ({"n": 1}, "*errors.errorString")
     assert (panicked.args, panicked.outcome) == ({"n": 3}, "panic")
+    returns = Run(glim.start("trace", "--json", "main.risky", "--", program, "risks")).of_kind("return")
+    assert [n for n, record in enumerate(returns) if record.get("error")] == [1, 3]
 
 
 @programs(SUBJECT)
 def test_a_negative_result_is_an_error_in_c(glim, program):
     calls = glim.trace("--errors", "price", "--", program).calls
     assert [(call.args["qty"], call.outcome) for call in calls] == [(0, [-40]), (1, [-36]), (2, [-30])]
+    returns = Run(glim.start("trace", "--json", "price", "--", program)).of_kind("return")
+    assert [record["ret"] for record in returns if record.get("error")] == [[-40], [-36], [-30]]
 
 
 @programs(ONE)
