@@ -139,7 +139,7 @@ struct view *report_view_new(struct output *output, uint32_t top)
     *self = (struct report_view){{&operations, output, .room = UINT64_MAX},
                                  text_view_new(output),
                                  strace_view_new(output),
-                                 strace_view_new(output),
+                                 bench_view_new(output),
                                  .top = top};
     return &self->view;
 }
