@@ -18,10 +18,11 @@ static const struct saved_register frame_record[] = {{{below_cfa[0], 2}, REG_IP,
 static const Dwarf_Op above_return = {.atom = DW_OP_breg7, .number = 8},
                       above_push = {.atom = DW_OP_breg7, .number = 16},
                       above_record = {.atom = DW_OP_breg6, .number = 16};
-static const struct frame_rule frameless = {FRAME_DESCRIBED, {&above_return, 1}, frame_record, 1, false},
-                               just_pushed = {FRAME_DESCRIBED, {&above_push, 1}, frame_record, 2, false},
-                               by_pointer = {FRAME_GUESSED, {&above_record, 1}, frame_record, 2, false},
-                               outermost = {.kind = FRAME_OUTERMOST};
+static const struct frame_rule
+    frameless = {FRAME_DESCRIBED, {&above_return, 1}, frame_record, .saved_count = 1},
+    just_pushed = {FRAME_DESCRIBED, {&above_push, 1}, frame_record, .saved_count = 2},
+    by_pointer = {FRAME_GUESSED, {&above_record, 1}, frame_record, .saved_count = 2},
+    outermost = {.kind = FRAME_OUTERMOST};
 
 const struct frame_rule *frame_rule_by_pointer(void)
 {
@@ -157,8 +158,13 @@ static const struct frame_rule *go_rule(struct frame_rules *rules, uint64_t addr
         return NULL;
     const Dwarf_Op above_frame = {.atom = above_return.atom,
                                   .number = above_return.number + (Dwarf_Word)size};
-    const struct frame_rule rule = {go_frame_kind(table, &function, in_call), keep(rules, &above_frame, 1),
-                                    frame_record, 1, size > 0};
+    const struct frame_rule rule = {go_frame_kind(table, &function, in_call),
+                                    keep(rules, &above_frame, 1),
+                                    frame_record,
+                                    1,
+                                    size > 0,
+                                    address != function.entry &&
+                                        go_frame_kind(table, &function, true) == FRAME_SWITCHED};
     return arena_copy(&rules->arena, &rule, sizeof rule);
 }
 

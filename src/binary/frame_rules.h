@@ -35,6 +35,7 @@ struct frame_rule {
     const struct saved_register *saved;
     size_t saved_count;
     bool links_frame; /* the frame pointer is known to point at this frame's record */
+    bool may_switch;  /* its function moves to another stack, and may have done so by now */
 };
 
 /* Zero it, and set `image`. */

@@ -4,7 +4,7 @@
 
 #define UNNAMED_KERNEL "[kernel]"
 
-static void load_symbols(struct profile_stacks *stacks)
+void profile_stacks_load_kernel(struct profile_stacks *stacks)
 {
     if (stacks->kallsyms.loaded)
         return;
@@ -48,7 +48,7 @@ const struct call_stack *profile_stack_of_sample(struct profile_stacks *stacks,
     stacks->whole.frames.count = 0;
     for (size_t i = 0; i < kernel_count; i++) {
         const uint64_t address = kernel[i] - (i > 0);
-        load_symbols(stacks);
+        profile_stacks_load_kernel(stacks);
         if (stacks->off_cpu && address >= stacks->scheduler && address < stacks->scheduler_end)
             continue;
         const struct kallsym *symbol = kallsyms_at(&stacks->kallsyms, address);

@@ -16,6 +16,8 @@ struct profile_stacks {
     struct call_stack whole;
 };
 
+/* Otherwise this is done for the first kernel frame. */
+void profile_stacks_load_kernel(struct profile_stacks *stacks);
 /* `kernel` has an instruction pointer and then return addresses. */
 const struct call_stack *profile_stack_of_sample(struct profile_stacks *stacks,
                                                  const struct stack_sample *user, const uint64_t *kernel,

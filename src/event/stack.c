@@ -211,10 +211,11 @@ struct call_stack *stack_read_interrupted(struct stack_reader *reader, struct sp
                              : 0;
     reader->stack.cut = !complete;
     for (size_t i = 0; i < count; i++)
-        if (addresses[i])
+        if (addresses[i] > LOCATED_SIGNAL)
             add_frames(reader, spaces, sample->pid, addresses[i]);
         else
-            vec_push(&reader->stack.frames, (struct call_frame){.function = "[unknown]"});
+            vec_push(&reader->stack.frames,
+                     (struct call_frame){.function = addresses[i] == LOCATED_GAP ? "[unknown]" : "[signal]"});
     return &reader->stack;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <sys/uio.h>
 
@@ -57,16 +58,25 @@ static void read_kernel_stack(struct text *out, pid_t pid, pid_t tid)
     }
 }
 
-bool blocked_thread_read(struct blocked_thread *thread, pid_t pid, pid_t tid)
+static bool is_asleep(pid_t pid, pid_t tid)
 {
+    char path[PROC_PATH];
+    CLEANUP(text_free) struct text state = {0};
+    snprintf(path, sizeof path, "/proc/%d/task/%d/status", pid, tid);
+    return file_read_field(path, "State", &state) && !strchr("RZX", *text_string(&state));
+}
+
+enum look blocked_thread_read(struct blocked_thread *thread, pid_t pid, pid_t tid)
+{
+    errno = 0;
     if (!read_pointers(thread, pid, tid))
-        return false;
+        return (errno == EPERM || errno == EACCES) && is_asleep(pid, tid) ? LOOK_DENIED : LOOK_NOT_BLOCKED;
     uint8_t *bytes = (uint8_t *)text_room(&thread->bytes, DEEPEST_COPY);
     const uint64_t start = thread->registers[REG_SP];
     thread->user = (struct stack_sample){
         pid, thread->registers, start, bytes, read_stack(tid, start, bytes), .has_few_registers = true};
     read_kernel_stack(&thread->kernel, pid, tid);
-    return true;
+    return LOOK_BLOCKED;
 }
 
 void blocked_thread_free(struct blocked_thread *thread)

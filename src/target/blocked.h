@@ -12,6 +12,12 @@ struct blocked_thread {
     struct text kernel; /* a line for each function, innermost first; empty without privilege */
 };
 
-/* False if it is running, gone or out of reach. It may wake meanwhile: the caller must find that out. */
-bool blocked_thread_read(struct blocked_thread *thread, pid_t pid, pid_t tid);
+enum look {
+    LOOK_NOT_BLOCKED, /* or gone */
+    LOOK_BLOCKED,
+    LOOK_DENIED, /* it is blocked, but this user may not see where */
+};
+
+/* It may wake meanwhile: the caller must find that out. */
+enum look blocked_thread_read(struct blocked_thread *thread, pid_t pid, pid_t tid);
 void blocked_thread_free(struct blocked_thread *thread);

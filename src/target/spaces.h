@@ -58,8 +58,14 @@ struct stack_sample {
  * stack did. */
 size_t spaces_unwind(struct spaces *spaces, const struct stack_sample *sample, uint64_t *addresses,
                      size_t most, bool *complete);
-/* The same, but each address lies in the instruction that its frame is at; 0 stands for a frame that is known
- * to be missing. Where the copy ends, or the stack goes on elsewhere, the chain is followed as far as it can
- * be trusted. */
+
+/* In place of an address. */
+enum {
+    LOCATED_GAP,    /* a frame that is known to be missing */
+    LOCATED_SIGNAL, /* between a handler and what it interrupted */
+};
+
+/* As spaces_unwind, but each address lies in the instruction that its frame is at. Where the copy ends, or
+ * the stack goes on elsewhere, the chain is followed as far as it can be trusted. */
 size_t spaces_locate_frames(struct spaces *spaces, const struct stack_sample *sample, uint64_t *addresses,
                             size_t most, bool *complete);

@@ -27,9 +27,10 @@ static bool enter(struct walk *walk, uint64_t address, bool in_call, struct code
     if (!spaces_place(walk->spaces, walk->sample->pid, address - in_call, in_call, place) && walk->count)
         return false; /* not a return address */
     /* The syscall instruction leaves the address after itself in RCX. */
-    const bool is_past =
-        walk->count ? in_call && !is_trampoline(place->rule) : walk->sample->registers[RCX] == address;
-    walk->addresses[walk->count++] = address - (walk->locates && is_past);
+    const bool is_past = walk->count ? in_call : walk->sample->registers[RCX] == address;
+    walk->addresses[walk->count++] = !walk->locates               ? address
+                                     : is_trampoline(place->rule) ? LOCATED_SIGNAL
+                                                                  : address - is_past;
     walk->address = address;
     walk->links_frame = place->rule->links_frame || place->rule->kind == FRAME_GUESSED;
     walk->is_go = place->module && go_owns(place->module->go, place->linked);
@@ -58,7 +59,8 @@ static bool follow_rules(struct walk *walk)
             lost_frame_find(walk->spaces, walk->sample, &place, frame);
             spaces_place(walk->spaces, walk->sample->pid, walk->address - in_call, in_call, &place);
         }
-        if (kind == FRAME_SWITCHED || !unwind_step(walk->sample, place.rule, frame))
+        if (kind == FRAME_SWITCHED || (walk->locates && place.rule->may_switch) ||
+            !unwind_step(walk->sample, place.rule, frame))
             return false;
         if (!frame->registers[REG_IP])
             return true;
@@ -95,7 +97,7 @@ static bool follow_chain(struct walk *walk)
         if (!walk->links_frame && !walk->is_go)
             return false;
         if (!walk->links_frame)
-            walk->addresses[walk->count++] = 0;
+            walk->addresses[walk->count++] = LOCATED_GAP;
         if (!enter(walk, sample->chain[i], true, &place)) {
             walk->count = before;
             return false;

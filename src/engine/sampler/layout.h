@@ -15,7 +15,8 @@ struct record_trailer {
 
 enum {
     /* Indices of words in a sample. After the calls come an ABI, the registers, a size and the stack. */
-    SAMPLE_CALL_COUNT = 4,
+    SAMPLE_PERIOD = 4,
+    SAMPLE_CALL_COUNT,
     SAMPLE_CALLS,
 
     SAMPLED_REGISTERS = 17,
@@ -23,7 +24,8 @@ enum {
 };
 
 #define IDENTITY_FIELDS (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID)
-#define STACK_FIELDS (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)
+#define STACK_FIELDS \
+    (PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)
 
 /* Of an event that is off, and needs no privilege. */
 static inline struct perf_event_attr layout_attributes(uint32_t type, uint64_t config)

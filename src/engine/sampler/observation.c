@@ -37,6 +37,7 @@ static void read_sample(const struct queued *record, struct observation *out)
     if (words <= SAMPLE_CALLS || record->words[SAMPLE_CALL_COUNT] >= words - SAMPLE_CALLS)
         return;
     out->kind = SEEN_STACK;
+    out->period = record->words[SAMPLE_PERIOD];
     out->user.pid = out->pid;
     read_calls(record->words + SAMPLE_CALLS, record->words[SAMPLE_CALL_COUNT], out);
     const size_t abi = SAMPLE_CALLS + record->words[SAMPLE_CALL_COUNT], stack = abi + SAMPLED_REGISTERS + 2;

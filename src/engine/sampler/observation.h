@@ -25,7 +25,7 @@ enum observation_kind {
 
 struct observation {
     enum observation_kind kind;
-    uint64_t time, event;
+    uint64_t time, event, period; /* the last in the unit of the event */
     pid_t pid, tid, parent_pid, parent_tid;
     struct mapping_news news; /* for a mapping, or the birth of a process */
     char name[THREAD_NAME_SIZE];

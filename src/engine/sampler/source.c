@@ -99,7 +99,7 @@ bool sample_source_choose(struct sample_source *source, uint64_t period, struct 
     int refusal = try_on_self(attributes);
     source->sees_kernel = !refusal;
     if (refusal && period) {
-        attributes->exclude_kernel = 1;
+        attributes->exclude_kernel = attributes->exclude_callchain_kernel = 1;
         refusal = try_on_self(attributes);
     }
     if (refusal == EINVAL)

@@ -30,7 +30,9 @@ void bursts_keep_budget(struct profile *profile, uint64_t now)
     profile->credit = MIN(full, profile->credit + earned - (double)(spent - profile->spent));
     profile->spent = spent;
     profile->looked_at = now;
-    if (budget && (profile->sampler.is_on ? profile->credit < 0 : profile->credit >= full / 2))
+    const bool should_stop = profile->credit < 0 && !reading_needs_events(profile),
+               may_start = profile->credit >= full / 2 && profile->read_up_to >= profile->switched_at;
+    if (budget && (profile->sampler.is_on ? should_stop : may_start))
         turn(profile, !profile->sampler.is_on);
 }
 

@@ -9,8 +9,7 @@
 #include <unistd.h>
 
 enum {
-    MOST_PASSES = 8,
-    SPARE_DESCRIPTORS = 64, /* for the files that name addresses */
+    MOST_PASSES = 8
 };
 
 static void allow_descriptors(void)
@@ -18,13 +17,6 @@ static void allow_descriptors(void)
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-}
-
-static bool has_spare_descriptors(const struct sampler *sampler)
-{
-    struct rlimit limit = {0};
-    getrlimit(RLIMIT_NOFILE, &limit);
-    return sampler->events.count + 2 * sampler->rings.all.count + SPARE_DESCRIPTORS <= limit.rlim_cur;
 }
 
 static enum heirs heirs_in(const struct roster *roster)
@@ -49,10 +41,7 @@ static int cover_threads(struct profile *profile, const struct roster_member *me
             if (failure || table_get(&covered, (uint64_t)*tid))
                 continue;
             table_put(&covered, (uint64_t)*tid, profile);
-            failure =
-                has_spare_descriptors(&profile->sampler)
-                    ? sampler_add_thread(&profile->sampler, *tid, heirs_in(profile->roster), member->is_held)
-                    : EMFILE;
+            failure = sampler_add_thread(&profile->sampler, *tid, heirs_in(profile->roster), member->is_held);
             failure = failure == ESRCH ? 0 : failure;
         }
     }

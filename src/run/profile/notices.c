@@ -53,13 +53,10 @@ static void report_unsampled(const struct profile *profile)
         return;
     const uint64_t used = sampler_tally(sampler).counted,
                    sampled = (profile->samples + profile->lost) * sampler->period;
-    CLEANUP(text_free) struct text period = {0};
-    duration_write(&period, sampler->period);
     if (used > sampled + MAX(used / 5, NOTABLE_PERIODS * sampler->period))
-        say("the samples stand for only %.0f%% of the CPU time: a thread that runs for under %s may get "
-            "none; "
-            "raise -F, or name a cgroup",
-            100.0 * (double)sampled / (double)used, text_string(&period));
+        say("the samples stand for only %.0f%% of the CPU time, since very brief threads get none; raise -F, "
+            "or name a cgroup",
+            100.0 * (double)sampled / (double)used);
 }
 
 static void report_debug_data(const struct files *files)
@@ -84,6 +81,8 @@ void notices_conclude(struct profile *profile, const struct run_summary *summary
         say("the kernel hides its symbols from this user, so its frames are [kernel]; run glim as root, and "
             "see "
             "kernel.kptr_restrict");
+    if (profile->threads.was_denied)
+        say("some threads were already blocked, and /proc would not say where; run glim as root, with sudo");
     if (profile->refused > 1)
         say("%lu processes went unprofiled", profile->refused);
     if (profile->lost)

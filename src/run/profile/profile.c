@@ -94,14 +94,18 @@ static void watch(struct profile *profile)
 static void stop(struct profile *profile, int patience)
 {
     const uint64_t now = monotonic_now();
-    profile->end = MIN(profile->end, now);
+    profile->threads.end = profile->end = MIN(profile->end, now);
+    while (profile->sampler.is_on && reading_needs_events(profile) && wants_more(profile) &&
+           !output_is_full(&profile->output))
+        poll(NULL, 0, reading_step(profile) ? THRIFTY_PAUSE_MS : 0);
     if (!profile->sampler.is_on)
         profile->off_time += profile->end - MIN(profile->end, profile->switched_at);
+    const uint64_t off_at = monotonic_now();
     sampler_switch(&profile->sampler, false);
     perf_rings_stop(&profile->sampler.rings);
     while (wants_more(profile) && (!reading_step(profile) || profile->read_up_to < profile->end))
         output_drain(&profile->output, patience, profile->signals);
-    reading_finish(profile);
+    reading_finish(profile, off_at);
 }
 
 static void part_with_command(const struct profile *profile, struct process *command, int *status)
@@ -138,6 +142,7 @@ static bool sample(struct profile *profile, int *status, struct error *error)
 {
     const struct profile_setup *setup = profile->setup;
     struct process *command = targets_command(setup->targets);
+    reading_prepare(profile);
     struct run_start start = targets_describe(setup->targets, setup->argv);
     start.probe_count = 1;
     start.profile = (struct profile_style){setup->top, !setup->period};
@@ -150,7 +155,7 @@ static bool sample(struct profile *profile, int *status, struct error *error)
     else
         sampler_switch(&profile->sampler, true);
     profile->start = profile->read_up_to = profile->sent_at = monotonic_now();
-    profile->end = setup->duration ? profile->start + setup->duration : UINT64_MAX;
+    profile->threads.end = profile->end = setup->duration ? profile->start + setup->duration : UINT64_MAX;
     reading_add_turn(profile, (struct turn){.kind = TURN_ON, .time = profile->start});
     if (!setup->quiet)
         notices_announce(profile);

@@ -5,7 +5,9 @@
 /* Identical stacks of a thread are added up for this long. */
 #define WINDOW_ON_CPU (500 * MILLISECOND)
 #define WINDOW_OFF_CPU SECOND
-#define REVIEW_PERIOD (100 * MILLISECOND)
+#define REVIEW_PERIOD (80 * MILLISECOND)
+#define LONGEST_REHEARSAL (3 * SECOND)
+#define LONGEST_FINDING SECOND
 #define SLICE (10 * MILLISECOND)
 
 static void deliver(void *context, const struct event *event)
@@ -80,9 +82,27 @@ static void take_turn(struct profile *profile, const struct turn *turn)
                                          .armed = turn->kind == TURN_ON});
 }
 
+void reading_prepare(struct profile *profile)
+{
+    const uint64_t deadline = monotonic_now() + LONGEST_REHEARSAL;
+    if (profile->setup->period)
+        return;
+    profile_stacks_load_kernel(&profile->threads.stacks);
+    vec_each (member, &profile->roster->members)
+        if (!(*member)->is_held)
+            threads_rehearse(&profile->threads, (*member)->pid, deadline);
+}
+
 void reading_add_turn(struct profile *profile, struct turn turn)
 {
     vec_push(&profile->turns, turn);
+    if (turn.kind == TURN_ON && !profile->setup->period)
+        profile->finding_since = turn.time;
+}
+
+bool reading_needs_events(const struct profile *profile)
+{
+    return profile->finding_since && monotonic_now() < profile->finding_since + LONGEST_FINDING;
 }
 
 static void move_to(struct profile *profile, uint64_t time)
@@ -117,14 +137,27 @@ static void take(struct profile *profile, const struct observation *seen)
     if (seen->kind == SEEN_LOSS)
         return take_loss(profile, seen);
     profile->losses.throttled += seen->kind == SEEN_THROTTLE;
-    if (seen->pid <= 0 || seen->tid <= 0 || seen->pid == profile->own_pid || seen->time > profile->end)
+    if (seen->pid <= 0 || seen->tid <= 0 || seen->pid == profile->own_pid ||
+        (seen->time > profile->end && seen->kind == SEEN_STACK))
         return;
     if (seen->kind == SEEN_BIRTH && of_process && profile->roster->kind == ROSTER_FAMILY)
         roster_add(profile->roster, seen->pid);
     if (seen->kind == SEEN_MAPPING || (of_process && (seen->kind == SEEN_BIRTH || seen->kind == SEEN_EXIT)))
         spaces_tell(profile->threads.stacks.spaces, &seen->news);
     profile->samples += seen->kind == SEEN_STACK;
+    profile->exits += seen->kind == SEEN_EXIT;
     threads_take(&profile->threads, seen);
+}
+
+/* Each thread that exits leaves half a period unsampled, on average. That matters from a tenth of the whole.
+ */
+static void choose_pace(struct profile *profile)
+{
+    if (profile->exits > 1 && 5 * profile->exits > profile->samples - profile->samples_reviewed)
+        profile->quick_until = profile->read_up_to + SECOND;
+    sampler_quicken(&profile->sampler, profile->read_up_to < profile->quick_until);
+    profile->exits = 0;
+    profile->samples_reviewed = profile->samples;
 }
 
 static void review(struct profile *profile)
@@ -134,6 +167,7 @@ static void review(struct profile *profile)
     profile->reviewed_at = profile->read_up_to;
     if (profile->lost_track_at && !profile->threads.is_blind)
         find_waiting(profile, profile->lost_track_at);
+    choose_pace(profile);
     threads_review(&profile->threads, profile->read_up_to);
 }
 
@@ -151,16 +185,21 @@ bool reading_step(struct profile *profile)
     if (!has_more)
         move_to(profile, profile->sampler.rings.horizon);
     review(profile);
-    has_more |= !threads_look(&profile->threads, monotonic_now() + SLICE);
+    if (!threads_look(&profile->threads, monotonic_now() + SLICE))
+        has_more = true;
+    else if (profile->read_up_to >= profile->finding_since && !profile->threads.is_blind)
+        profile->finding_since = 0;
     profile->view->operations->advance(profile->view, profile->read_up_to);
     output_flush(&profile->output);
     return !has_more;
 }
 
 /* The kernel tells of a loss only with the next record that fits, so it is asked about the last. */
-void reading_finish(struct profile *profile)
+void reading_finish(struct profile *profile, uint64_t off_at)
 {
     profile->losses.in_rings = MAX(profile->losses.in_rings, sampler_tally(&profile->sampler).lost);
     profile->threads.is_blind = true;
+    if (profile->view->room)
+        threads_charge_waits(&profile->threads, off_at);
     send(profile);
 }

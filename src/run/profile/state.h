@@ -40,8 +40,11 @@ struct profile {
     /* reading.c */
     VEC(struct turn) turns;
     uint64_t read_up_to, sent_at, reviewed_at;
+    uint64_t finding_since; /* 0 once the threads that were waiting when the events came on have had a look */
     uint64_t lost_track_at; /* 0 unless the waiting threads have to be found again */
     uint64_t samples, lost;
+    uint64_t samples_reviewed, exits; /* since the last review */
+    uint64_t quick_until;
     struct losses losses, losses_told;
 
     /* bursts.c */
@@ -55,11 +58,15 @@ bool coverage_begin(struct profile *profile, struct error *error);
 /* Follows the processes that come and go. */
 void coverage_update(struct profile *profile, uint64_t now);
 
+/* Call it before the events come on. */
+void reading_prepare(struct profile *profile);
 void reading_add_turn(struct profile *profile, struct turn turn);
 /* Deals with records for a short while, and shows what is due. True if it has caught up. */
 bool reading_step(struct profile *profile);
-/* Shows all that is left. */
-void reading_finish(struct profile *profile);
+/* Whether the events must stay on a little longer: only they can vouch for a look. */
+bool reading_needs_events(const struct profile *profile);
+/* Shows all that is left. The events were on until `off_at`. */
+void reading_finish(struct profile *profile, uint64_t off_at);
 
 /* Switches the events off and on to keep within the budget. */
 void bursts_keep_budget(struct profile *profile, uint64_t now);

@@ -84,16 +84,19 @@ static void settle_look(struct thread *thread, uint64_t time)
     thread->state = THREAD_BLOCKED;
 }
 
-static void charge_wait(struct threads *threads, struct thread *thread, uint64_t time)
+static struct kept_stack *missing_stack(struct threads *threads)
 {
     struct call_frame missing = {.function = "[stack not recorded]"};
+    return charges_keep(&threads->charges, &(struct call_stack){{&missing, 1, 0}, false});
+}
+
+static void charge_wait(struct threads *threads, struct thread *thread, uint64_t time)
+{
+    time = MIN(time, threads->end);
     if (time <= thread->since)
         return;
     find_name(thread);
-    charges_add(&threads->charges, &thread->who,
-                thread->stack
-                    ? thread->stack
-                    : charges_keep(&threads->charges, &(struct call_stack){{&missing, 1, 0}, false}),
+    charges_add(&threads->charges, &thread->who, thread->stack ? thread->stack : missing_stack(threads),
                 thread->state == THREAD_PREEMPTED ? "[preempted]" : NULL, time - thread->since);
     thread->since = time;
 }
@@ -171,14 +174,29 @@ void threads_suppose_waiting(struct threads *threads, pid_t pid, uint64_t time)
     vec_free(&tids);
 }
 
+void threads_rehearse(struct threads *threads, pid_t pid, uint64_t deadline)
+{
+    struct pid_list tids = {0};
+    procfs_list_threads(pid, &tids);
+    vec_each (tid, &tids)
+        if (monotonic_now() < deadline && blocked_thread_read(&threads->blocked, pid, *tid) == LOOK_BLOCKED)
+            profile_stack_of_blocked(&threads->stacks, &threads->blocked);
+    vec_free(&tids);
+}
+
 static void look_at(struct threads *threads, struct thread *thread)
 {
-    if (!blocked_thread_read(&threads->blocked, (pid_t)thread->who.pid, (pid_t)thread->who.tid))
+    const enum look look =
+        blocked_thread_read(&threads->blocked, (pid_t)thread->who.pid, (pid_t)thread->who.tid);
+    if (look == LOOK_NOT_BLOCKED || (look == LOOK_DENIED && thread->stack))
         return;
     thread->found_at = monotonic_now();
+    threads->was_denied |= look == LOOK_DENIED;
     find_name(thread);
-    hold(&thread->found,
-         charges_keep(&threads->charges, profile_stack_of_blocked(&threads->stacks, &threads->blocked)));
+    hold(&thread->found, look == LOOK_DENIED
+                             ? missing_stack(threads)
+                             : charges_keep(&threads->charges,
+                                            profile_stack_of_blocked(&threads->stacks, &threads->blocked)));
 }
 
 bool threads_look(struct threads *threads, uint64_t deadline)
