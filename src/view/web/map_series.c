@@ -67,7 +67,7 @@ static void write_labels(struct text *labels, const struct digest_map *map, cons
 static struct series *add_series(struct map_series *self, const struct digest_map *map,
                                  const struct value *key, bool is_other)
 {
-    struct series *series = arena_new(&self->arena, struct series);
+    struct series *series = allocate_zeroed(1, sizeof *series); /* too strictly aligned for the arena */
     CLEANUP(text_free) struct text labels = {0};
     write_labels(&labels, map, key, true);
     if (is_other) {
@@ -178,6 +178,8 @@ void map_series_update(struct map_series *self, const struct digest_map *map)
 void map_series_free(struct map_series *self)
 {
     vec_free(&self->edges);
+    vec_each (series, &self->all)
+        free(*series);
     vec_free(&self->all);
     table_free(&self->by_key);
     table_free(&self->labels.hashes);
