@@ -3,7 +3,8 @@
 #include "base/match.h"
 
 enum {
-    MOST_BYTES = 48 * 1024 * 1024,
+    USUAL_LIMIT = 64 * 1024 * 1024,
+    ENTRY_COST = 320, /* with its place in the table, and its first buckets */
     /* A key's copy and its identity, for each byte of the latter. */
     KEY_COST = 3,
 };
@@ -23,9 +24,9 @@ static struct booked *booked_under(struct book *book, const struct value *key)
     for (struct booked *found; (found = table_get(&book->by_key, hash)); hash++)
         if (same(found->identity, identity))
             return found;
-    if (book->bytes > MOST_BYTES)
+    if (book->bytes > (book->limit ? book->limit : USUAL_LIMIT))
         return NULL;
-    book->bytes += sizeof(struct booked) + KEY_COST * book->identity.length;
+    book->bytes += ENTRY_COST + KEY_COST * book->identity.length;
     struct booked *added = *vec_push(&book->all, arena_new(&book->arena, struct booked));
     added->entry.key = values_copy(&book->arena, key);
     added->identity = arena_string(&book->arena, identity, book->identity.length);

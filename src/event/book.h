@@ -9,8 +9,8 @@ struct book {
     struct table by_key;
     VEC(struct booked *) all; /* in the order of their first addition */
     struct text identity;
-    size_t bytes;     /* roughly */
-    uint64_t refused; /* additions under a new key, once it was full */
+    size_t bytes, limit; /* roughly; a limit of 0 is the usual one */
+    uint64_t refused;    /* additions under a new key, once it was full */
 };
 
 /* The entry is copied. In a map that is assigned to, it replaces any that has its key. */

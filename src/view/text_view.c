@@ -60,7 +60,7 @@ static void write_time(struct text_view *self, struct text *out, uint64_t time)
 {
     uint64_t wall = time + (uint64_t)self->wall_offset;
     time_t second = (time_t)(wall / SECOND);
-    if (second != self->clock_second) {
+    if (second != self->clock_second || !*self->clock) {
         struct tm parts;
         strftime(self->clock, sizeof self->clock, "%H:%M:%S.", localtime_r(&second, &parts));
         self->clock_second = second;

@@ -14,9 +14,8 @@ static int64_t sum_of(const struct heat_column *column)
     return sum;
 }
 
-static void a_saved_heatmap_keeps_every_count_in_its_place(void **unused)
+TEST(a_saved_heatmap_keeps_every_count_in_its_place)
 {
-    (void)unused;
     struct heat heat = {MILLISECOND, .longest_step = UINT64_MAX};
     uint64_t times[5000], random = 1;
     for (size_t i = 0; i < COUNT_OF(times); i++) {
@@ -34,9 +33,8 @@ static void a_saved_heatmap_keeps_every_count_in_its_place(void **unused)
     heat_free(&heat);
 }
 
-static void a_live_heatmap_keeps_the_latest(void **unused)
+TEST(a_live_heatmap_keeps_the_latest)
 {
-    (void)unused;
     struct heat heat = {SECOND, .longest_step = 4 * SECOND};
     for (uint64_t second = 0; second < 10000; second++)
         heat_add(&heat, second * SECOND, &(struct bucket){0}, 1);
@@ -47,9 +45,8 @@ static void a_live_heatmap_keeps_the_latest(void **unused)
     heat_free(&heat);
 }
 
-static void a_thinned_series_keeps_its_outliers(void **unused)
+TEST(a_thinned_series_keeps_its_outliers)
 {
-    (void)unused;
     struct digest *digest = digest_new(DIGEST_TOTALS);
     uint64_t random = 1, outliers = 0, previous = 0;
     for (uint64_t i = 0; i < 100000; i++) {
@@ -71,9 +68,8 @@ static void a_thinned_series_keeps_its_outliers(void **unused)
     digest_free(digest);
 }
 
-static void a_full_stack_tree_keeps_its_total(void **unused)
+TEST(a_full_stack_tree_keeps_its_total)
 {
-    (void)unused;
     CLEANUP(stack_tree_free) struct stack_tree tree = {0};
     struct call_frame frames[12];
     uint64_t random = 1, sum = 0;

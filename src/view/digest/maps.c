@@ -6,6 +6,7 @@
 enum {
     MOST_HEATED = 64, /* maps */
     LATENCY_BITS = 4,
+    EVENT_MAP_BYTES = 12 * 1024 * 1024,
 };
 
 #define LIVE_STEP (500 * MILLISECOND)
@@ -94,6 +95,7 @@ static void count_in(struct digest *digest, enum event_map which, const char *na
         digest->slot_of_events[which] =
             add_slot(digest, true, which, digest->facts.is_live ? LIVE_STEP : MILLISECOND);
     entry.key = &key;
+    book->limit = EVENT_MAP_BYTES;
     book_add(book, map, &entry);
     if (has_heat(digest, digest->slot_of_events[which], map->kind))
         heats_add(&digest->slots.items[digest->slot_of_events[which]].heats, time, map->kind, &entry, true);
