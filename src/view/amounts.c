@@ -13,11 +13,7 @@ enum amount_unit unit_of_name(const char *name)
 
 bool amount_of(const struct value *value, double *amount)
 {
-    *amount = !value                          ? NAN
-              : value->kind == VALUE_UNSIGNED ? (double)value->number
-              : value->kind == VALUE_SIGNED   ? (double)(int64_t)value->number
-              : value->kind == VALUE_FLOAT    ? value->real
-                                              : NAN;
+    *amount = value_is_number(value) ? value_as_real(value) : NAN;
     return isfinite(*amount);
 }
 

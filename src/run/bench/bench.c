@@ -12,6 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#define FIRST_GLANCE (10 * MILLISECOND)
 #define LONGEST_SLEEP (100 * MILLISECOND)
 
 enum {
@@ -52,17 +53,26 @@ static bool sleep_until(struct bench *bench, const struct keeper *keeper, uint64
     return waits[0].revents != 0;
 }
 
-/* `records` is NULL for a warm-up. */
+/* `records` is NULL for a warm-up. A run may end before its first sample, so its memory is looked at sooner.
+ */
 static void watch(struct bench *bench, const struct keeper *keeper, struct run_records *records)
 {
-    const uint64_t period = bench->setup->period;
-    for (uint64_t due = records ? monotonic_now() + period : UINT64_MAX; !sleep_until(bench, keeper, due);) {
+    const uint64_t period = bench->setup->period, start = monotonic_now();
+    uint64_t due = records ? start + period : UINT64_MAX,
+             glance = records ? start + FIRST_GLANCE : UINT64_MAX;
+    while (!sleep_until(bench, keeper, MIN(due, glance))) {
         const uint64_t began = keeper_began(keeper), now = monotonic_now();
         progress_draw(&bench->progress, began ? now - began : 0);
-        if (!records || now < due)
+        if (!records || now < MIN(due, glance))
             continue;
         const struct moment_of_run moment = {now, keeper_usage(keeper)};
-        if (began && now > began + period / 2 && !keeper->cost->ended && !bench->is_stopped)
+        const bool is_under_way = began && !keeper->cost->ended && !bench->is_stopped;
+        glance = now - start < period / 2 ? now + (now - start) : UINT64_MAX;
+        if (is_under_way)
+            records->most_memory = MAX(records->most_memory, moment.usage.memory);
+        if (now < due)
+            continue;
+        if (is_under_way && now > began + period / 2)
             records_sample(records, began, moment);
         due = MAX(due + period, now + MAX(period / 2, SAMPLING_COST * (monotonic_now() - now)));
         flush(bench);

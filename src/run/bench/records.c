@@ -72,14 +72,14 @@ void records_sample(struct run_records *records, uint64_t began, struct moment_o
     if (records->held.time)
         show(records, began, &records->held);
     records->held = now;
-    records->most_memory = MAX(records->most_memory, now.usage.memory);
 }
 
 /* A sliver of time would make a wild rate, so it joins the period before it. */
 static void end_timeline(struct run_records *records, uint64_t began, const struct run_cost *cost)
 {
     struct moment_of_run end = {cost->ended, cost->total};
-    end.usage.memory = records->held.time ? records->held.usage.memory : cost->peak_memory;
+    end.usage.memory =
+        records->held.time ? records->held.usage.memory : MAX(cost->peak_memory, records->most_memory);
     if (records->held.time && cost->ended > records->held.time + records->period / 2)
         show(records, began, &records->held);
     show(records, began, &end);

@@ -9,15 +9,14 @@ struct moment_of_run {
     struct usage usage;
 };
 
-/* Set the first four fields. */
 struct run_records {
     struct view *view;
     uint32_t run;
     uint64_t period;
     bool has_traffic;
+    uint64_t most_memory; /* that all its processes were seen to hold at once */
 
     struct moment_of_run shown, held; /* the latest is held back, since the run may end just after it */
-    uint64_t most_memory;
 };
 
 void records_sample(struct run_records *records, uint64_t began, struct moment_of_run now);

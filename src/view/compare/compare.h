@@ -8,7 +8,7 @@ struct compared {
     const struct digest *digest;
 };
 
-/* `top` limits the functions of a profile; 0 for the default. */
+/* `top` limits the functions of a profile and the keys of a map; 0 for the default. */
 void compare_write_text(struct text *out, struct compared before, struct compared after, uint32_t top);
 /* The object that is `compare` in the page's state. */
 void compare_write_json(struct text *out, struct compared before, struct compared after);

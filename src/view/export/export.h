@@ -7,5 +7,8 @@
 bool folded_write(struct output *output, const struct digest *digest, struct error *error);
 bool pprof_write(struct output *output, const struct digest *digest, struct error *error);
 
+/* A frame as folded stacks spell it. `name` is scratch space. */
+const char *folded_name(struct arena *arena, struct text *name, const struct call_frame *frame);
+
 /* Trace Event JSON, which ui.perfetto.dev opens. It is written as the events come, from saved runs. */
 struct view *perfetto_view_new(struct output *output);

@@ -3,7 +3,7 @@
 #include "view/export/export.h"
 #include "view/export/first_flame.h"
 
-static const char *folded_name(struct arena *arena, struct text *name, const struct call_frame *frame)
+const char *folded_name(struct arena *arena, struct text *name, const struct call_frame *frame)
 {
     name->length = 0;
     escape_plain(name, *frame->function ? frame->function : "?");
