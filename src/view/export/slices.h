@@ -13,9 +13,9 @@ struct slices {
     struct text joined;
 };
 
-/* `args` are members, each after a comma. */
+/* `args` and `results` are members, each after a comma. */
 void slices_call(struct slices *self, const struct event *event, const struct text *args);
-void slices_return(struct slices *self, const struct event *event, const struct text *args);
+void slices_return(struct slices *self, const struct event *event, const struct text *results);
 /* Takes a system call, pending or not. */
 void slices_syscall(struct slices *self, const struct event *event, const char *name,
                     const struct text *args);
