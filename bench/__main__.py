@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 from typing import Callable
 
-from . import calls, footprint, machine, questions, saved_runs, startup, sustained, syscalls
+from . import calls, footprint, machine, page, questions, saved_runs, startup, sustained, syscalls
 from .lab import Lab
 from .process import Failure
 from .report import Target, print_table
@@ -23,6 +23,7 @@ SECTIONS: dict[str, Callable[[Lab], list[Target]]] = {
     "ready": questions.ready,
     "slowdown": questions.slowdown,
     "sustained": sustained.run,
+    "page": page.run,
     "startup": startup.run,
     "report": saved_runs.run,
     "memory": footprint.memory,

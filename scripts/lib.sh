@@ -110,7 +110,8 @@ need_test_tools() {
     need_go
     need_packages python3 python3-pytest python3-pytest-timeout python3-pytest-xdist binutils util-linux \
         bpftrace g++ libc++-dev libc++abi-dev lld rustc gdb dwz xz-utils elfutils debuginfod \
-        systemtap-sdt-dev libc6-dbg runc crun strace systemd curl git busybox-static
+        systemtap-sdt-dev libc6-dbg runc crun strace systemd curl git busybox-static \
+        chromium chromium-driver python3-selenium
     want_packages python3.11-dbg
 }
 
