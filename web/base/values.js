@@ -58,16 +58,25 @@ export class Line {
     return this;
   }
 
-  /** @param {Fields} fields @param {string} separator */
-  fields(fields, separator) {
-    return this.each(Object.entries(fields), ([name, part]) =>
-      this.add(name + separator, "name").value(part),
-    );
+  /** @param {Fields} fields */
+  fields(fields) {
+    return this.each(Object.entries(fields), ([name, part]) => this.add(`${name}: `, "name").value(part));
   }
 
   /** @param {Value[]} values */
   values(values) {
     return this.each(values, (part) => this.value(part));
+  }
+
+  /**
+   * A value that takes no more than that much of the room.
+   * @param {number} room @param {Value} value
+   */
+  within(room, value) {
+    const kept = Math.max(this.room - room, 0);
+    this.room -= kept;
+    this.value(value);
+    this.room = Math.max(this.room, 0) + kept;
   }
 
   /** @param {Value} value @returns {Line} */
@@ -79,7 +88,7 @@ export class Line {
     if (isNumber(value)) return this.add(`${value}`, "number");
     if (Array.isArray(value)) return this.add("[").values(value).add("]");
     if (!isObject(value)) return this.add(`${value}`, "keyword");
-    return this.form(value) ?? this.add("{").fields(value, ": ").add("}");
+    return this.form(value) ?? this.add("{").fields(value).add("}");
   }
 
   /** @param {Fields} value @returns {Line | undefined} */

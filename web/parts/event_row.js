@@ -52,8 +52,14 @@ function shownValues(record) {
 /** @param {Line} line @param {Value | undefined} values */
 function writeValues(line, values) {
   if (Array.isArray(values)) return line.values(values);
-  if (isStruct(values)) return line.fields(values, "=");
-  return values === undefined ? line.add("…") : line.value(values);
+  if (!isStruct(values)) return values === undefined ? line.add("…") : line.value(values);
+  // A large argument must not push the others out of sight.
+  const fields = Object.entries(values);
+  const share = Math.floor(line.room / 2 / Math.min(fields.length, 3));
+  return line.each(fields, (field) => {
+    const room = field === fields[fields.length - 1] ? line.room : share;
+    line.add(`${field[0]}=`, "name").within(room, field[1]);
+  });
 }
 
 /**

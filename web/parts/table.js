@@ -56,7 +56,7 @@ export class Table {
     this.heads = columns.map((column, index) =>
       make(
         "th",
-        column.style,
+        column.bar ? "barred" : column.style,
         button(column.title, () => this.sortBy(index)),
       ),
     );
@@ -116,7 +116,7 @@ export class Table {
       });
     const numbers = [...this.body.parent.querySelectorAll(".barred span:first-child")];
     const digits = largest(numbers.map((number) => number.textContent?.length ?? 0));
-    this.element.style.setProperty("--digits", `${digits}ch`);
+    this.element.style.setProperty("--digits", `${Math.max(digits, 6) * 0.65}em`);
     const direction = this.isDescending ? "descending" : "ascending";
     this.heads.forEach((th, index) =>
       th.setAttribute("aria-sort", index === this.sorted ? direction : "none"),
