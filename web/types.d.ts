@@ -101,6 +101,7 @@ interface Series {
   source?: string;
   run?: number;
   count: Num;
+  latest: Num;
   points: [number, Num][];
 }
 
@@ -153,6 +154,7 @@ interface EventRecord {
   ret?: Value;
   ns?: Num | null;
   exit?: string;
+  error?: boolean;
   errno?: string | null;
   signal?: string;
   status?: number;

@@ -125,6 +125,7 @@ def test_live_calls_and_stacks_keep_what_the_reader_did(page, watch, target):
     page.wait_for(".events", "= -22")
     depth = depth_of(page, "often")
     assert page.point_at_frame(0.9, depth, click=True) == "seldom"
+    assert page.text(".flame .tip") == "seldomwith callees1, 25.0%own0"
     page.type(".flame input", "OFT")
     page.click(".event summary", "plain")
     wait_until(lambda: page.texts(".unfolded .label"), "the call to unfold")
@@ -230,7 +231,7 @@ def test_hostile_functions_themes_keys_and_a_narrow_window(glim, page, report, p
 def test_loss_stays_in_sight(page, watch, service):
     process = watch("trace", "-p", service.pid, "--budget", "off", "step")
     process.signal(signal.SIGSTOP)
-    service.work(100_000)
+    service.work(300_000)  # more than the ring holds
     process.signal(signal.SIGCONT)
     page.wait_for(".lost", "^[1-9]")
     process.signal(signal.SIGINT)

@@ -2,7 +2,7 @@
 
 import { Keyed, make, setContent, setText, span } from "../base/dom.js";
 import { duration, exact, visible } from "../base/format.js";
-import { Line, isNumber, isObject, isStruct } from "../base/values.js";
+import { Line, isNumber, isStruct } from "../base/values.js";
 import { showTrees } from "./tree.js";
 
 /** @typedef {{key: string, record: EventRecord, end?: EventRecord}} Item */
@@ -32,16 +32,7 @@ export function pairUp(records) {
 
 /** @param {Item} item */
 export function hasFailed({ record, end }) {
-  if (!end) return Boolean(record.errno || record.signal || record.status);
-  if (end.exit) return end.exit !== "tail_call";
-  return (
-    Array.isArray(end.ret) &&
-    end.ret.some((value) =>
-      isObject(value)
-        ? typeof value.$type === "string" && /err/i.test(value.$type)
-        : end.goid === undefined && isNumber(value) && value < 0 && Number.isInteger(Number(value)),
-    )
-  );
+  return Boolean(end?.error || record.errno || record.signal || record.status);
 }
 
 /** @param {EventRecord} record */
@@ -55,7 +46,7 @@ function writeValues(line, values) {
   if (!isStruct(values)) return values === undefined ? line.add("…") : line.value(values);
   // A large argument must not push the others out of sight.
   const fields = Object.entries(values);
-  const share = Math.floor(line.room / 2 / Math.min(fields.length, 3));
+  const share = Math.ceil(line.room / 4);
   return line.each(fields, (field) => {
     const room = field === fields[fields.length - 1] ? line.room : share;
     line.add(`${field[0]}=`, "name").within(room, field[1]);
@@ -180,7 +171,7 @@ export class EventRow {
     const { ns, event } = this.item.end ?? this.item.record;
     this.what.replaceChildren(...what.nodes());
     this.result.replaceChildren(...result.nodes());
-    setText(this.took, isNumber(ns) ? duration(ns) : event === "syscall_pending" ? "blocked" : "");
+    setText(this.took, isNumber(ns) ? duration(ns) : event === "syscall_pending" ? "pending" : "");
     this.element.classList.toggle("failed", hasFailed(this.item));
   }
 

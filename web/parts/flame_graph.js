@@ -11,6 +11,22 @@ import { Canvas } from "./canvas.js";
 const FRAME_HEIGHT = 19;
 const MOST_ROWS = 30;
 const NARROWEST_PX = 0.5;
+/** `net/`, `http.`, `(*conn).` or `std::`, unless what follows is only the compiler's suffix. */
+const QUALIFIER = /^(?:[\w.-]+\/|(?:[\w-]+|\(\*\w+\))(?:\.|::)(?!\d|func\d|abi0|isra|part\.|cold|constprop))/;
+
+/**
+ * Packages and namespaces go first, since the end of a name says most.
+ * @param {string} name @param {number} room
+ */
+function shortened(name, room) {
+  let rest = name;
+  while (rest.length > room) {
+    const qualifier = QUALIFIER.exec(rest);
+    if (!qualifier) return `${rest.slice(0, room - 1)}…`;
+    rest = rest.slice(qualifier[0].length);
+  }
+  return rest;
+}
 
 export class FlameGraph {
   /**
@@ -87,9 +103,8 @@ export class FlameGraph {
       canvas.fill({ x, y, width: width > 2 ? width - 1 : width, height: FRAME_HEIGHT - 1 }, fill);
       const room = Math.floor((width - 8) / letter);
       if (room < 3) continue;
-      const name = visible(frame.name);
       pen.fillStyle = ink;
-      pen.fillText(name.length > room ? `${name.slice(0, room - 1)}…` : name, x + 4, y + 9.5, width - 6);
+      pen.fillText(shortened(visible(frame.name), room), x + 4, y + 9.5, width - 6);
     }
   }
 

@@ -60,6 +60,7 @@ export class Heatmap {
     const least = state.live && !state.ended ? LEAST_LIVE_COLUMNS : 1;
     this.time = { start, step, slots: Math.max(columns.length, least) };
     this.notices = state.notices;
+    this.element.classList.toggle("timeless", !columns.length && !state.live);
     const total = `${exact(sumOf(this.totals))} values`;
     this.canvas.describe(
       columns.length
@@ -90,7 +91,7 @@ export class Heatmap {
 
   /** @param {number} band */
   barBox(band) {
-    const width = Math.min(this.plot.width / this.bands.length, 90);
+    const width = Math.min(this.plot.width / this.bands.length, 160);
     return { ...this.plot, x: this.plot.x + band * width, width };
   }
 

@@ -116,7 +116,7 @@ export class Table {
       });
     const numbers = [...this.body.parent.querySelectorAll(".barred span:first-child")];
     const digits = largest(numbers.map((number) => number.textContent?.length ?? 0));
-    this.element.style.setProperty("--digits", `${Math.max(digits, 6) * 0.65}em`);
+    this.element.style.setProperty("--digits", `${Math.max(digits, 10) * 7.6}px`);
     const direction = this.isDescending ? "descending" : "ascending";
     this.heads.forEach((th, index) =>
       th.setAttribute("aria-sort", index === this.sorted ? direction : "none"),

@@ -21,7 +21,7 @@ function settingsOf(name, value) {
   if (isStruct(value)) {
     return Object.entries(value).flatMap(([key, part]) => settingsOf(name ? `${name}.${key}` : key, part));
   }
-  if (isNumber(value) && /^memory$|_bytes$/.test(name)) return [[name, bytes(value)]];
+  if (isNumber(value) && name === "memory") return [[name, bytes(value)]];
   return [[name, new Line(4000).key(Array.isArray(value) ? value : [value]).text()]];
 }
 
@@ -33,13 +33,14 @@ function settingsGroup(title, fields) {
   return rows.length ? [make("div", "group", make("h3", "", visible(title)), make("dl", "", ...rows))] : [];
 }
 
-/** @param {Start} start @param {boolean} isOpen */
-function sourceDetails(start, isOpen) {
+/** @param {Start} start @param {boolean} isAlone @param {boolean} isOpen */
+function sourceDetails(start, isAlone, isOpen) {
   const { source, host = {}, targets = [], dump = {}, time = "", version = "" } = start;
   const [groups, plain] = [true, false].map((wanted) =>
     Object.entries(host).filter(([, value]) => isStruct(value) === wanted),
   );
   const facts = [
+    !isAlone && visible(commandOf(start), 70),
     host.cpu,
     isNumber(host.cpus) && counted(host.cpus, "CPU"),
     isNumber(host.memory) && bytes(host.memory),
@@ -83,7 +84,7 @@ export class ConfigurationView {
     this.sources.sync(
       sources,
       ({ source, time }) => `${source} ${time}`,
-      (start) => ({ element: sourceDetails(start, isOpen) }),
+      (start) => ({ element: sourceDetails(start, sources.length === 1, isOpen) }),
     );
   }
 }

@@ -1,7 +1,7 @@
 /** The latest events, and the slowest. The list follows its end until the reader touches it. */
 
 import { Keyed, button, choice, make, searchBox, setText } from "../base/dom.js";
-import { counted, exact } from "../base/format.js";
+import { counted, exact, largest } from "../base/format.js";
 import { Card } from "../parts/card.js";
 import { EventRow, hasFailed, linesOf, pairUp, threadOf } from "../parts/event_row.js";
 
@@ -123,6 +123,7 @@ export class EventsView {
         (item) => new EventRow(item),
       )
       .forEach((row, index) => row.update(items[index]));
+    this.list.style.setProperty("--who", `${largest(items.map(({ record }) => threadOf(record).length))}ch`);
     this.more.hidden = items.length === matching.length;
     setText(this.more, `Show earlier (${exact(matching.length - items.length)})`);
     setText(

@@ -25,9 +25,17 @@ const HUES = { user: 28, kernel: 205, match: 290, more: 4, less: 215 };
 
 /** @param {number} hue @param {number} strength From 0, which is grey, to 1 */
 function frameColour(hue, strength) {
-  return isDark()
-    ? `hsl(${hue} ${8 + 52 * strength}% ${23 + 15 * strength}%)`
-    : `hsl(${hue} ${10 + 82 * strength}% ${91 - 20 * strength}%)`;
+  const [grey, full] = isDark()
+    ? [
+        [8, 56],
+        [76, 61],
+      ]
+    : [
+        [10, 91],
+        [92, 71],
+      ];
+  const [saturation, lightness] = grey.map((part, index) => part + (full[index] - part) * strength);
+  return `hsl(${hue} ${saturation}% ${lightness}%)`;
 }
 
 /**
@@ -118,6 +126,7 @@ export class FlameView {
   update(flame) {
     this.flame = flame;
     [this.root] = buildFrames(flame, this.mix);
+    this.element.classList.toggle("has-kernel", flame.kernel.length > 0);
     const totals = this.root.weights;
     const kernel = new Set(flame.kernel);
     const rows = flame.functions.map(([name, ...weights]) => ({
@@ -214,7 +223,7 @@ export class FlameView {
       title,
       rows: [
         ["with callees", first],
-        ["not in those below", this.amount(rest)],
+        ["own", this.amount(rest)],
       ],
     };
   }

@@ -111,8 +111,15 @@ export class HistogramView {
       keyParts(map),
       (row) => this.pick(row.id === this.table.picked ? "" : row.id),
     );
+    const isSmall = !state.live && map.entries.length < 2 && (map.heat?.[0]?.columns.length ?? 0) < 2;
     const title = EVENT_MAP_TITLES.get(map.name) ?? (map.name || "Latency");
-    this.card = new Card("histogram", title, this.figures, this.heatmap.element, this.table.element);
+    this.card = new Card(
+      isSmall ? "histogram half" : "histogram",
+      title,
+      this.figures,
+      this.heatmap.element,
+      this.table.element,
+    );
     this.card.tools.append(this.picker, this.table.filter);
     this.element = this.card.element;
   }

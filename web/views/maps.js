@@ -8,6 +8,7 @@ import {
   cellOf,
   keyColumns,
   keyCount,
+  keyLabel,
   keyParts,
   keyedEntries,
   omittedNote,
@@ -15,6 +16,8 @@ import {
 } from "../parts/entries.js";
 import { Table, numberColumn } from "../parts/table.js";
 import { Tree } from "../parts/tree.js";
+
+const LONGEST_WORD = 32;
 
 /** @param {MapState} map */
 const isMean = (map) => map.kind === "avg" || map.kind === "stats";
@@ -88,10 +91,10 @@ class Figure {
   update(map) {
     const [entry] = map.entries;
     const value = entry && (isMean(map) ? averageOf(entry) : plainOf(entry));
-    const isPlain = !entry || isNumber(value);
-    setText(this.number, isNumber(value) ? exact(value) : entry ? "" : "–");
+    const isWord = typeof value === "string" && value.length <= LONGEST_WORD;
+    const isPlain = !entry || isNumber(value) || isWord;
+    setText(this.number, isNumber(value) ? exact(value) : isWord ? keyLabel([value]) : entry ? "" : "–");
     this.tree.element.hidden = isPlain;
-    this.element.classList.toggle("wide", !isPlain);
     if (!isPlain) this.tree.update(value);
     const mean = entry && isMean(map) && meanOf(entry);
     const kind = mean ? `mean of ${counted(mean.count, "value")}, sum ${exact(mean.sum)}` : visible(map.kind);

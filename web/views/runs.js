@@ -1,6 +1,6 @@
 /** The runs of `glim bench`: a row for each counter, with its mean, its spread and a dot for each run. */
 
-import { make, span } from "../base/dom.js";
+import { make, setText, span } from "../base/dom.js";
 import {
   counted,
   exact,
@@ -21,11 +21,16 @@ import { Table } from "../parts/table.js";
  * @property {import("../base/format.js").Format} format
  * @property {{label: string, value: number}[]} runs Those in which it was available
  * @property {string} absence Why it was not in the others
+ * @property {boolean} isScaled
  * @property {number} mean
  * @property {number} spread The standard deviation
  * @property {number} least
  * @property {number} most
  */
+
+const HEADLINES = ["wall_ns", "cpu_ns", "peak_memory_bytes", "instructions"];
+/** Ends the name of the share of the time for which a multiplexed counter was counting. */
+const COUNTED_SHARE = "_counted_share";
 
 /** @param {string} name @param {State["runs"]} records @returns {Counter} */
 function counterOf(name, records) {
@@ -40,6 +45,7 @@ function counterOf(name, records) {
     runs,
     mean,
     format: formatOfName(name) ?? ((value) => exact(Number(Number(value).toFixed(value < 100 ? 2 : 0)))),
+    isScaled: records.some(({ values }) => name + COUNTED_SHARE in values),
     absence: visible(`${missing?.$unavailable ?? ""}`),
     spread: Math.sqrt(sumOf(numbers.map((number) => (number - mean) ** 2)) / Math.max(numbers.length - 1, 1)),
     least: -largest(
@@ -87,7 +93,10 @@ export class RunsView {
         {
           title: "counter",
           style: "text",
-          order: (row) => titleOfName(row.name) + (row.absence && " (not in every run)"),
+          order: (row) =>
+            titleOfName(row.name) +
+            (row.isScaled ? " (scaled)" : "") +
+            (row.absence && " (not in every run)"),
         },
         column("mean"),
         { title: "spread", order: (row) => row.spread / (row.mean || 1), show: spreadOf },
@@ -100,13 +109,19 @@ export class RunsView {
     );
     this.figures = make("dl", "figures");
     this.card = new Card("runs", "Runs", this.figures, this.table.element);
+    this.failed = span("badge bad");
+    this.card.tools.before(this.failed);
     this.element = this.card.element;
   }
 
   /** @param {State["runs"]} runs */
   update(runs) {
     const names = new Set(runs.flatMap(({ values }) => Object.keys(values)));
-    const counters = [...names].map((name) => counterOf(name, runs));
+    const counters = [...names]
+      .filter((name) => name !== "exit_status" && !name.endsWith(COUNTED_SHARE))
+      .map((name) => counterOf(name, runs));
+    const failed = runs.filter(({ values }) => values.exit_status).length;
+    setText(this.failed, failed ? `${counted(failed, "run")} failed` : "");
     const present = counters.filter((counter) => counter.runs.length);
     const absent = counters.filter((counter) => !counter.runs.length);
     const notes = [...new Set(absent.map(({ absence }) => absence))].map(
@@ -121,7 +136,9 @@ export class RunsView {
     );
     showFigures(
       this.figures,
-      present.slice(0, 4).map(({ name, format, mean }) => [titleOfName(name), format(mean)]),
+      present
+        .filter(({ name }) => HEADLINES.includes(name))
+        .map(({ name, format, mean }) => [titleOfName(name), format(mean)]),
     );
     this.table.update(present, notes.join(" "));
   }

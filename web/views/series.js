@@ -26,11 +26,26 @@ function lineName({ source, run }) {
   return visible([source, run ? `run ${run}` : ""].filter(Boolean).join(", "));
 }
 
+/**
+ * A series holds 15 digits. The list of samples has them all.
+ * @param {Num} value
+ */
+function sampled(value) {
+  return Math.abs(Number(value)) < 1e15 ? exact(value) : `≈ ${Number(value).toExponential(6)}`;
+}
+
+/** @param {Series} series @param {string[]} names Of all lines, so that each has one colour in every chart */
+function colourOf(series, names) {
+  return `line-${names.indexOf(lineName(series)) % LINE_COLOURS}`;
+}
+
 class LineChart {
   /** @param {Series} first */
   constructor({ name, run }) {
     /** @type {Series[]} */
     this.lines = [];
+    /** @type {string[]} */
+    this.colours = [];
     /** @type {Notice[]} */
     this.notices = [];
     /** Only the names of `glim bench` are known to tell their units. */
@@ -53,12 +68,12 @@ class LineChart {
     );
   }
 
-  /** @param {Series[]} lines @param {State} state */
-  update(lines, state) {
+  /** @param {Series[]} lines @param {string[]} names @param {State} state */
+  update(lines, names, state) {
+    this.colours = lines.map((line) => colourOf(line, names));
     this.lines = lines;
     this.notices = state.notices;
-    const { points } = lines[0];
-    setText(this.latest, lines.length === 1 && !this.isFromZero ? exact(points[points.length - 1][1]) : "");
+    setText(this.latest, lines.length === 1 && !this.isFromZero ? sampled(lines[0].latest) : "");
     this.canvas.describe(
       `Line chart of ${counted(sumOf(lines.map(({ count }) => Number(count))), "sample")}`,
     );
@@ -111,7 +126,7 @@ class LineChart {
     lines.forEach(({ points }, index) =>
       this.paintLine(
         points.map(([time, value]) => [this.xOf(time), yOf(value)]),
-        themed(`line-${index % LINE_COLOURS}`),
+        themed(this.colours[index]),
       ),
     );
   }
@@ -140,14 +155,15 @@ class LineChart {
       points.reduce((best, other) =>
         Math.abs(this.xOf(other[0]) - x) < Math.abs(this.xOf(best[0]) - x) ? other : best,
       );
-    const lines = this.lines.slice(0, MOST_NAMED_LINES);
-    const found = lines.map(({ points }) => nearest(points));
+    const found = this.lines.map(({ points }) => nearest(points));
     const [time] = nearest(found);
     /** @type {Tip["rows"]} */
-    const rows = lines.map((line, index) => [
-      lineName(line) || "value",
-      (this.unit ?? exact)(found[index][1]),
-    ]);
+    const rows = [];
+    for (const [index, line] of this.lines.entries()) {
+      const isThere = line.points[0][0] <= time && time <= line.points[line.points.length - 1][0];
+      if (!isThere || rows.length === MOST_NAMED_LINES) continue;
+      rows.push([lineName(line) || "value", (this.unit ?? sampled)(found[index][1])]);
+    }
     return { title: `at ${elapsed(time)}`, rows, box: { ...this.plot, x: this.xOf(time), width: 0 } };
   }
 }
@@ -165,6 +181,7 @@ export class SeriesView {
   /** @param {Series[]} series @param {State} state */
   update(series, state) {
     const names = [...new Set(series.map(({ name }) => name))];
+    const lineNames = [...new Set(series.map(lineName))];
     const groups = names.map((name) => series.filter((line) => line.name === name));
     this.charts
       .sync(
@@ -172,11 +189,11 @@ export class SeriesView {
         ([{ name }]) => name,
         ([first]) => new LineChart(first),
       )
-      .forEach((chart, index) => chart.update(groups[index], state));
-    const named = groups[0].length > 1 ? groups[0].slice(0, MOST_NAMED_LINES) : [];
+      .forEach((chart, index) => chart.update(groups[index], lineNames, state));
+    const named = lineNames.length > 1 ? lineNames.slice(0, MOST_NAMED_LINES) : [];
     setContent(
       this.legend,
-      named.map((line, index) => span(`key line-${index % LINE_COLOURS}`, lineName(line))),
+      named.map((name, index) => span(`key line-${index % LINE_COLOURS}`, name)),
     );
   }
 }

@@ -56,6 +56,7 @@ static void write_series(struct text *out, const struct digest_series *series)
     if (series->run)
         json_number(out, "run", series->run);
     json_number(out, "count", series->count);
+    text_format(out, ",\"latest\":%.15g", series->latest);
     text_add(out, ",\"points\":[");
     vec_each (point, &series->points)
         text_format(out, "%s[%lu,%.15g]", point == series->points.items ? "" : ",", point->time,

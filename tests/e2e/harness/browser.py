@@ -107,11 +107,6 @@ class Browser:
         self.point(".flame canvas", across, (depth + 0.5) * FRAME_HEIGHT, click)
         return self.text(".flame .tip:not([hidden]) strong")
 
-    def colours(self, selector):
-        """How many different colours the canvas has."""
-        pixels = "e.getContext('2d').getImageData(0, 0, e.width, e.height).data.buffer"
-        return self.each(f"{selector} canvas", f"new Set(new Uint32Array({pixels})).size")[0]
-
     def complaints(self):
         """What the console has shown since the last call."""
         return [entry["message"] for entry in self.driver.get_log("browser")]
