@@ -11,6 +11,7 @@ pytest.register_assert_rewrite("harness")
 from harness import settings, values  # noqa: E402
 from harness.cgroups import Cgroups, mounted  # noqa: E402
 from harness.glim import Glim  # noqa: E402
+from harness.limits import Controlled  # noqa: E402
 from harness.process import Processes  # noqa: E402
 from harness.service import Service  # noqa: E402
 
@@ -103,6 +104,13 @@ def processes(tmp_path):
 @pytest.fixture
 def cgroups():
     made = Cgroups(mounted("cgroup2"))
+    yield made
+    made.remove()
+
+
+@pytest.fixture
+def cpu_cgroups():
+    made = Controlled("cpu")
     yield made
     made.remove()
 
