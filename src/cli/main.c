@@ -1,41 +1,23 @@
 #include "base/match.h"
 #include "binary/image.h"
-#include "cli/options.h"
+#include "cli/programs.h"
 
 #include <stdio.h>
 
-static void write_overview(struct text *out, const struct command *const *commands)
-{
-    text_add(out, "glim asks a running Go, C, C++ or Rust program questions in the words of its source,\n"
-                  "without stopping it.\n\n"
-                  "Usage: glim COMMAND [OPTION]...\n\nCommands:\n");
-    for (; *commands; commands++)
-        text_format(out, "  %-8s %s\n", (*commands)->name, (*commands)->question);
-    text_add(out, "\nExamples:\n"
-                  "  glim list -p 1234 'main.*'\n"
-                  "  glim trace -p 1234 main.price\n"
-                  "  glim trace -p 1234 orders.go:88\n"
-                  "  glim trace --container 3f2a --stack libc:getaddrinfo\n"
-                  "  glim trace 'parse_*' -- ./server\n"
-                  "  glim ask -p 1234 -e 'uprobe:main.price { @[args.user] = count(); }'\n"
-                  "  glim peek -p 1234 main.config\n"
-                  "  glim syscalls -p 1234 -e trace=%file\n"
-                  "  glim profile -p 1234 -d 10s\n\n"
-                  "`glim COMMAND --help` describes a command, and `glim --version` gives the version.\n");
-}
-
-static const struct command *find_command(const struct command *const *commands, const char *name,
+static const struct command *find_command(const struct program *program, const char *name,
                                           struct error *error)
 {
     struct suggestions suggestions = {.wanted = name};
-    for (; *commands; commands++) {
-        if (same((*commands)->name, name))
-            return *commands;
-        suggestions_offer(&suggestions, (*commands)->name, (*commands)->name);
+    for (const struct command *command = program->commands; command < program->commands + program->count;
+         command++) {
+        if (same(command->name, name))
+            return command;
+        if (command->question)
+            suggestions_offer(&suggestions, command->name, command->name);
     }
     CLEANUP(text_free) struct text advice = {0};
     if (!suggestions_write(&suggestions, &advice))
-        text_add(&advice, "; see `glim --help`");
+        text_format(&advice, "; see `%s --help`", program->name);
     error_set(error, "there is no command '%s'%s", name, text_string(&advice));
     return NULL;
 }
@@ -43,34 +25,26 @@ static const struct command *find_command(const struct command *const *commands,
 /* What is to be printed instead of running a command goes into `help`. */
 static int dispatch(char **argv, struct text *help, struct error *error)
 {
-    const struct command *const commands[] = {command_list(),
-                                              command_trace(),
-                                              command_ask(),
-                                              command_peek(),
-                                              command_syscalls(),
-                                              command_flight(),
-                                              command_profile(),
-                                              command_bench(),
-                                              command_report(),
-                                              command_doctor(),
-                                              NULL};
-    bool asks_help = argv[1] && is_one_of(argv[1], "help --help -h");
-    if (!argv[1] || (asks_help && !argv[2])) {
-        write_overview(help, commands);
-        return argv[1] ? EXIT_SUCCESS : EXIT_USAGE;
+    const bool is_plugin = starts_with(basename(argv[0]), "kubectl-");
+    const struct program program = is_plugin ? program_plugin() : program_glim();
+    CLEANUP(settings_free) struct settings settings = settings_default();
+    char *const *words = argv + 1;
+    if (is_plugin && !settings_parse_leading(&settings, &words, error))
+        return EXIT_USAGE;
+    const bool asks_help = *words && is_one_of(*words, "help --help -h");
+    if (!*words || (asks_help && !words[1])) {
+        help_write_overview(help, &program);
+        return *words ? EXIT_SUCCESS : EXIT_USAGE;
     }
-    if (is_one_of(argv[1], "version --version -V")) {
+    if (is_one_of(*words, "version --version -V")) {
         text_add(help, "glim " GLIM_VERSION "\n");
         return EXIT_SUCCESS;
     }
-    const struct command *command = find_command(commands, argv[1 + asks_help], error);
-    if (!command)
-        return EXIT_USAGE;
-    CLEANUP(settings_free) struct settings settings;
-    if (!settings_parse(&settings, command, argv + 2, error))
+    const struct command *command = find_command(&program, words[asks_help], error);
+    if (!command || !settings_parse(&settings, command, words + 1, error))
         return EXIT_USAGE;
     if (asks_help || settings.help) {
-        options_write_help(help, command);
+        help_write_command(help, command);
         return EXIT_SUCCESS;
     }
     settings.argv = argv;

@@ -1,4 +1,4 @@
-/* The command line. One table describes every option, for parsing and for help. */
+/* The command line: the commands, and what their options come to. */
 #pragma once
 
 #include "plan/plan.h"
@@ -19,6 +19,12 @@ enum command_bit {
     FOR_REPORT = 128,
     FOR_PROFILE = 256,
     FOR_BENCH = 512,
+    FOR_AGENT = 1 << 10,
+    /* The plugin's commands have these as well. */
+    FOR_CLUSTER = 1 << 11,
+    FOR_PODS = 1 << 12,
+    FOR_APPLY = 1 << 13,
+    FOR_POD_FLIGHT = 1 << 14,
     FOR_PROBING = FOR_TRACE | FOR_ASK | FOR_PEEK, /* those that place probes in programs */
     FOR_WATCHING = FOR_PROBING | FOR_SYSCALLS,
     FOR_LIVE = FOR_WATCHING | FOR_PROFILE,
@@ -29,8 +35,15 @@ struct words {
     VEC_FIELDS(const char *);
 };
 
+struct given_option {
+    const struct option *option;
+    const char *value;
+};
+
 struct settings {
     char *const *argv;
+    const struct command *command;
+    VEC(struct given_option) given;
     struct words words; /* the arguments that are no options */
     struct target_choice target;
     const char *output, *engine;
@@ -69,11 +82,18 @@ struct settings {
 
     uint32_t runs, warm_ups;
     bool shows_output, compares;
+
+    const char *namespace, *selector, *container, *image, *lifetime;
+    bool dry_run, keeps_flight, only_previous;
+
+    const char *plugin_version;
+    struct words sent_files, recorded_pods;
 };
 
 struct command {
-    const char *name, *question, *usage, *description, *examples;
-    enum command_bit bit;
+    const char *name, *question; /* one without a question is not for users, and is not listed */
+    const char *usage, *description, *examples;
+    unsigned bit; /* of enum command_bit */
     /* Returns the exit status, having set the error if there is something to say. */
     int (*run)(const struct settings *settings, struct error *error);
 };
@@ -89,11 +109,17 @@ const struct command *command_report(void);
 const struct command *command_list(void);
 const struct command *command_doctor(void);
 
-/* `arguments` are those after the command's name. Call settings_free even if this fails. */
+struct settings settings_default(void);
+/* Takes kubectl's flags from before the name of the plugin's command, and moves *arguments to that. */
+bool settings_parse_leading(struct settings *settings, char *const **arguments, struct error *error);
+/* `arguments` are those after the command's name. */
 bool settings_parse(struct settings *settings, const struct command *command, char *const *arguments,
                     struct error *error);
 void settings_free(struct settings *settings);
 int settings_count_targets(const struct settings *settings);
 /* Whether exactly one kind of target was given. */
 bool settings_check_target(const struct settings *settings, struct error *error);
-void options_write_help(struct text *out, const struct command *command);
+static inline const char *program_of(const struct command *command)
+{
+    return command->bit & FOR_CLUSTER ? "kubectl glim" : "glim";
+}

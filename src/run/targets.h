@@ -10,7 +10,7 @@ struct target_choice {
     /* One of these is set. */
     VEC(pid_t) pids;
     char *const *command;
-    const char *executable, *cgroup, *unit, *container;
+    const char *executable, *cgroup, *unit, *container, *pod;
     bool everything;
 
     bool children;
