@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 from typing import Callable
 
-from . import calls, footprint, machine, page, questions, saved_runs, startup, sustained, syscalls
+from . import calls, footprint, machine, page, profile, questions, saved_runs, startup, sustained, syscalls
 from .lab import Lab
 from .process import Failure
 from .report import Target, print_table
@@ -19,6 +19,7 @@ SECTIONS: dict[str, Callable[[Lab], list[Target]]] = {
     "c": calls.c,
     "ptrace": calls.ptrace,
     "syscalls": syscalls.run,
+    "profile": profile.run,
     "count": questions.count,
     "ready": questions.ready,
     "slowdown": questions.slowdown,

@@ -45,7 +45,8 @@ static const char *base_name(const char *path)
 static int by_total(const void *left, const void *right)
 {
     const struct function_share *a = left, *b = right;
-    return a->total != b->total ? COMPARE(b->total, a->total) : strcmp(a->frame->function, b->frame->function);
+    return a->total != b->total ? COMPARE(b->total, a->total)
+                                : strcmp(a->frame->function, b->frame->function);
 }
 
 static int by_own(const void *left, const void *right)

@@ -286,7 +286,7 @@ def test_limits_and_the_text_of_waits(program, glim, profile, processes):
     assert quiet.stdout.startswith("10.1s off the CPU")
     assert re.search(r"\n +block  busy\.c:\d+\n +prepare  busy\.c:\d+\n", quiet.stdout)
     assert len(profile("--off-cpu", "-n", 7, "-p", busy.pid).finish().stacks) == 7
-    assert "99 times for each second" in glim.output("profile", "--explain", "-p", busy.pid)
+    assert "at 99 Hz" in glim.output("profile", "--explain", "-p", busy.pid)
     scarce = glim.run("profile", "-p", busy.pid, wrapper=["prlimit", "--nofile=100"])
     assert "ulimit -Hn" in refusal(scarce)
 

@@ -6,9 +6,11 @@
 #include <errno.h>
 #include <poll.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 enum {
     PAUSE_MS = 20,
+    READER_NICENESS = -10, /* where allowed: a ring can fill in less than another thread's turn */
     /* Beyond the first, samples are dropped. Beyond the second, the rings fill and the kernel drops all. */
     ROOM_FOR_SAMPLES = 64 << 20,
     ROOM_FOR_ALL = 96 << 20,
@@ -22,7 +24,8 @@ int perf_rings_add(struct perf_rings *rings, size_t cpus, size_t size)
     attributes.wakeup_watermark = (uint32_t)(size / 4);
     for (size_t cpu = 0; cpu < cpus; cpu++) {
         struct perf_ring *ring =
-            vec_push(&rings->all, (struct perf_ring){.owner = perf_open(&attributes, 0, (int)cpu, 0),
+            vec_push(&rings->all, (struct perf_ring){.cpu = (int)cpu,
+                                                     .owner = perf_open(&attributes, 0, (int)cpu, 0),
                                                      .mapped = size + (size_t)getpagesize()});
         if (ring->owner < 0 && errno == ENODEV)
             continue;
@@ -113,6 +116,7 @@ static void *keep_reading(void *context)
     struct pollfd *waits = allocate_zeroed(rings->all.count, sizeof *waits);
     for (size_t i = 0; i < rings->all.count; i++)
         waits[i] = (struct pollfd){.fd = rings->all.items[i].owner, .events = POLLIN};
+    setpriority(PRIO_PROCESS, (id_t)gettid(), READER_NICENESS);
     while (!__atomic_load_n(&rings->stops, __ATOMIC_RELAXED)) {
         poll(waits, rings->all.count, PAUSE_MS);
         if (__atomic_load_n(&rings->queued_bytes, __ATOMIC_RELAXED) <= ROOM_FOR_ALL)

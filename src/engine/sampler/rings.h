@@ -20,6 +20,7 @@ struct queue {
 };
 
 struct perf_ring {
+    int cpu;
     int owner; /* negative for a CPU that is offline */
     struct perf_event_mmap_page *page;
     size_t mapped;

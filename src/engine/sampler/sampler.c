@@ -22,13 +22,13 @@ enum {
 
     SPARE_DESCRIPTORS = 64, /* for the files that name addresses */
     MOST_QUICKENING = 8,
+    QUICK_COST_RATIO = 25, /* quickening may take one part in so many of the time */
     MOST_EVENTS_TO_QUICKEN = 4096,
 
     /* In nanoseconds, in a virtual machine. */
-    INTERRUPT_COST = 10000,
-    STACK_COST = 2000,
+    STACK_COST = 4000,
     KILOBYTE_COST = 120,
-    REPORT_COST = 300,
+    REPORT_COST = 500,
 };
 
 static void fit_copy(struct sampler *sampler)
@@ -47,9 +47,10 @@ bool sampler_plan(struct sampler *sampler, uint64_t period, struct error *error)
                                 .ring_size = period ? LARGEST_RING : 4 * LARGEST_RING};
     while (sampler->ring_size * sampler->cpus > ALL_RINGS && sampler->ring_size > LARGEST_RING / 8)
         sampler->ring_size /= 2;
-    sampler->quickening = (uint32_t)MAX(MIN(MOST_QUICKENING, period / MILLISECOND), 1);
     if (!sample_source_choose(&sampler->source, period, error))
         return false;
+    const uint64_t shortest = MAX(MILLISECOND, QUICK_COST_RATIO * sampler->source.interrupt_cost);
+    sampler->quickening = (uint32_t)MAX(MIN(MOST_QUICKENING, period / shortest), 1);
     fit_copy(sampler);
     return true;
 }
@@ -120,7 +121,7 @@ static int add_to_ring(struct sampler *sampler, const struct subject *subject, s
     attributes.remove_on_exec = subject->heirs == HEIRS_THREADS_UNTIL_EXEC;
     attributes.enable_on_exec = subject->at_exec;
     attributes.sample_period /= subject->is_quick ? sampler->quickening : 1;
-    const int fd = perf_open(&attributes, subject->id, (int)(ring % sampler->cpus), subject->flags);
+    const int fd = perf_open(&attributes, subject->id, sampler->rings.all.items[ring].cpu, subject->flags);
     if (fd < 0)
         return errno == ENODEV ? 0 : errno;
     const struct sampler_event *event =
@@ -284,7 +285,7 @@ bool sampler_next(struct sampler *sampler, struct observation *out)
 
 uint64_t sampler_cost(const struct sampler *sampler, struct ring_tally tally)
 {
-    return tally.samples * (STACK_COST + (sampler->period ? INTERRUPT_COST : 0)) +
+    return tally.samples * (STACK_COST + sampler->source.interrupt_cost) +
            tally.stack_bytes * KILOBYTE_COST / 1024 + tally.others * REPORT_COST;
 }
 

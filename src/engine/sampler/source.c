@@ -12,6 +12,10 @@
 
 #define CALIBRATION_TIME (10 * MILLISECOND)
 
+enum {
+    TRIAL_INTERRUPTS = 10 /* in that time */
+};
+
 static long setting(const char *path, long otherwise)
 {
     CLEANUP(text_free) struct text line = {0};
@@ -77,6 +81,30 @@ static void prefer_cycles(struct sample_source *source)
         *source = (struct sample_source){cycles, "cycles", .sees_kernel = source->sees_kernel};
 }
 
+/* Interrupts show as gaps between readings of the clock. Their cost differs fiftyfold between machines, since
+ * a hypervisor may have to deliver each. */
+static uint64_t measure_interrupt(const struct sample_source *source, uint64_t period)
+{
+    struct perf_event_attr attributes = source->attributes;
+    attributes.sample_period = attributes.sample_period *
+                               (CALIBRATION_TIME / TRIAL_INTERRUPTS / MICROSECOND) / (period / MICROSECOND);
+    attributes.sample_type = IDENTITY_FIELDS;
+    attributes.disabled = 0;
+    CLEANUP(close_fd) int event = perf_open(&attributes, 0, -1, 0);
+    uint64_t longest[TRIAL_INTERRUPTS * 3 / 4] = {0}; /* descending */
+    for (uint64_t last = monotonic_now(), ran = 0, now; event >= 0 && ran < CALIBRATION_TIME; last = now) {
+        now = monotonic_now();
+        uint64_t gap = now - last;
+        ran += MIN(gap, MILLISECOND / 2);
+        for (size_t i = 0; i < COUNT_OF(longest); i++) {
+            const uint64_t shorter = MIN(gap, longest[i]);
+            longest[i] = MAX(gap, longest[i]);
+            gap = shorter;
+        }
+    }
+    return longest[COUNT_OF(longest) - 1];
+}
+
 bool sample_source_choose(struct sample_source *source, uint64_t period, struct error *error)
 {
     const long fastest = setting("/proc/sys/kernel/perf_event_max_sample_rate", INT32_MAX);
@@ -106,7 +134,9 @@ bool sample_source_choose(struct sample_source *source, uint64_t period, struct 
         return fail(error, "this kernel cannot count the samples that it loses; profiles need Linux 6.1");
     if (refusal)
         return sample_source_refusal(period ? "take samples" : "watch context switches", refusal, error);
-    if (period)
-        prefer_cycles(source);
+    if (!period)
+        return true;
+    prefer_cycles(source);
+    source->interrupt_cost = measure_interrupt(source, period);
     return true;
 }

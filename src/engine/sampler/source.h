@@ -9,7 +9,8 @@
 struct sample_source {
     struct perf_event_attr attributes;
     const char *name;
-    bool counts_time; /* so its count is the CPU time of what it watches */
+    uint64_t interrupt_cost; /* in nanoseconds, as measured on glim itself; 0 for a context switch */
+    bool counts_time;        /* so its count is the CPU time of what it watches */
     bool sees_kernel;
 };
 

@@ -49,11 +49,18 @@ static int cover_threads(struct profile *profile, const struct roster_member *me
     return failure;
 }
 
+/* The roster has not read the vitals of a process that it heard a member fork. */
+static bool has_inherited(const struct profile *profile, const struct roster_member *member)
+{
+    const enum roster_kind kind = profile->roster->kind;
+    return profile->start && (kind == ROSTER_FAMILY ||
+                              (kind == ROSTER_CGROUP && !profile->covers_many && !member->vitals.born));
+}
+
 static bool admit(struct profile *profile, struct roster_member *member, struct error *error)
 {
-    const bool has_inherited = profile->start && profile->roster->kind == ROSTER_FAMILY;
     member->is_admitted = true;
-    if (has_inherited)
+    if (has_inherited(profile, member))
         return true;
     const int failure = profile->covers_many ? 0 : cover_threads(profile, member);
     char what[64];

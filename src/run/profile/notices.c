@@ -111,7 +111,7 @@ bool profile_explain(const struct profile_setup *setup, struct text *out, struct
     escape_plain(out, text_string(&target));
     text_format(out, "\nevent    %s, ", sampler.source.name);
     if (setup->period)
-        text_format(out, "%lu times for each second on a CPU\n", frequency_of(setup));
+        text_format(out, "at %lu Hz while a thread is on a CPU\n", frequency_of(setup));
     else
         text_add(out, "each time that a thread leaves a CPU\n");
     text_format(out, "sample   registers, up to %u KB of the user stack, %s\n", copied / 1024,

@@ -243,7 +243,7 @@ void threads_lose_track(struct threads *threads, pid_t pid)
 {
     size_t cursor = 0;
     for (struct thread *thread; (thread = table_next(&threads->by_tid, &cursor));)
-        if (!pid || thread->who.pid == (uint32_t)pid)
+        if (thread->state != THREAD_EXITED && (!pid || thread->who.pid == (uint32_t)pid))
             enter_state(thread, THREAD_UNKNOWN, thread->since);
 }
 
