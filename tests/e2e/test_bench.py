@@ -49,7 +49,7 @@ def is_running(pid):
 
 @programs(COSTLY, guest=True)
 def test_the_costs_are_the_programs_own(glim, program):
-    work = "hold 40 spin 60 write 500000 sleep 150".split()
+    work = "hold 40 spin 60 write 500000 sleep 500".split()
     found = bench(glim, "--runs", 2, "--warmup", 1, "--every", "20ms", "--show-output", "--", program, *work)
     _, *own = map(int, re.findall(r"^\d+$", found.stderr, re.M))
     assert re.findall(r"glim: (\S+ \d of \d): ", found.stderr) == [
@@ -59,7 +59,7 @@ def test_the_costs_are_the_programs_own(glim, program):
     ]
     assert len(found.runs) == len(own) == 2
     for number, (run, cpu) in enumerate(zip(found.runs, own), 1):
-        assert run["wall_ns"] >= 210 * MS
+        assert run["wall_ns"] >= 560 * MS
         assert run["cpu_ns"] == run["user_ns"] + run["system_ns"] == pytest.approx(cpu, rel=0.5)
         assert run["task_clock_ns"] > cpu / 2
         assert 39 * MIB < run["peak_memory_bytes"] <= run["peak_total_memory_bytes"] < 46 * MIB
@@ -99,7 +99,7 @@ def test_a_small_short_command_is_not_charged_for_glim(glim, program):
 
 @programs(COSTLY)
 def test_descendants_count_even_as_orphans(glim, program):
-    script = '"$0" hold 20 sleep 400 & "$0" orphan hold 30 spin 50 write 7000 sleep 300; wait'
+    script = '"$0" hold 20 sleep 900 & "$0" orphan hold 30 spin 50 write 7000 sleep 600; wait'
     (run,) = bench(glim, "--runs", 1, "--every", "10ms", "--", "sh", "-c", script, program).runs
     assert min(run["cpu_ns"], run["task_clock_ns"]) > 45 * MS
     assert run["written_bytes"] == 7000 + 2 * PRINTED

@@ -80,8 +80,8 @@ def test_a_command_has_the_limits_that_it_inherits(glim, command):
 
 
 @pytest.mark.guest_only
-def test_every_limit_of_version_2(glim):
-    cgroups = Controlled("cpu +cpuset +memory +pids")
+def test_every_limit_of_version_2(glim, tmp_path):
+    cgroups = Controlled("cpu +cpuset +memory +pids +io")
     try:
         outer, inner = cgroups.make("outer"), cgroups.make("outer/inner")
         tightest = {
@@ -92,7 +92,13 @@ def test_every_limit_of_version_2(glim):
         for folder, values in (*tightest.items(), *looser.items()):
             for name, value in values.items():
                 (folder / name).write_text(str(value))
-        limits = of_bench(glim, wrapper=inside(inner))["host"]["limits"]
+        # The guest has no disk, so these stand in for the kernel's files.
+        (tmp_path / "outer").write_text("8:0 rbps=100 wbps=max riops=max wiops=9\n8:16 rbps=max wbps=5\n")
+        (tmp_path / "inner").write_text("8:0 rbps=200 wbps=max riops=max wiops=3\n")
+        script = 'mount --bind outer "$0/../io.max" && mount --bind inner "$0/io.max" && exec "$@"'
+        wrapper = [*inside(inner), "unshare", "-m", "sh", "-c", script, inner]
+        limits = of_bench(glim, wrapper=wrapper)["host"]["limits"]
+        assert limits["io.max"] == "8:0 rbps=100 wiops=3, 8:16 wbps=5"
         del tightest[outer]["cpuset.cpus"]
         assert limits.items() >= {**tightest[outer], **tightest[inner], "cpuset.cpus.effective": "0"}.items()
         assert "cpu.max" not in limits

@@ -16,7 +16,7 @@
 #define LONGEST_SLEEP (100 * MILLISECOND)
 
 enum {
-    SAMPLING_COST = 20, /* a sample of a large tree takes at most one part in this of the time */
+    SAMPLING_COST = 20, /* a sample of a large tree takes at most one part in this of a core */
     LAST_PATIENCE_MS = 1000,
 };
 
@@ -53,6 +53,13 @@ static bool sleep_until(struct bench *bench, const struct keeper *keeper, uint64
     return waits[0].revents != 0;
 }
 
+static uint64_t own_cpu_time(void)
+{
+    struct timespec time = {0};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
+}
+
 /* `records` is NULL for a warm-up. A run may end before its first sample, so its memory is looked at sooner.
  */
 static void watch(struct bench *bench, const struct keeper *keeper, struct run_records *records)
@@ -65,6 +72,7 @@ static void watch(struct bench *bench, const struct keeper *keeper, struct run_r
         progress_draw(&bench->progress, began ? now - began : 0);
         if (!records || now < MIN(due, glance))
             continue;
+        const uint64_t spent = own_cpu_time();
         const struct moment_of_run moment = {now, keeper_usage(keeper)};
         const bool is_under_way = began && !keeper->cost->ended && !bench->is_stopped;
         glance = now - start < period / 2 ? now + (now - start) : UINT64_MAX;
@@ -74,7 +82,7 @@ static void watch(struct bench *bench, const struct keeper *keeper, struct run_r
             continue;
         if (is_under_way && now > began + period / 2)
             records_sample(records, began, moment);
-        due = MAX(due + period, now + MAX(period / 2, SAMPLING_COST * (monotonic_now() - now)));
+        due = MAX(due + period, now + MAX(period / 2, SAMPLING_COST * (own_cpu_time() - spent)));
         flush(bench);
     }
 }

@@ -1,5 +1,5 @@
 /* The kernel's peak of resident memory outlives an exec, so a small command would show the size of glim. The
- * child therefore drops its copy of glim's data, and resets the peak. */
+ * child therefore drops its copy of glim's pages, and resets the peak. */
 #include "run/bench/launch.h"
 
 #include "base/file.h"
@@ -49,8 +49,7 @@ static void list_disposable(struct luggage *luggage)
     for (char *rest = maps.bytes, *line; (line = strsep(&rest, "\n")) && rest;) {
         const uint64_t start = strtoull(line, &line, 16), end = strtoull(line + 1, &line, 16);
         const bool holds_luggage = (uint64_t)luggage >= start && (uint64_t)luggage < end;
-        if (holds_luggage || ends_with(line, "[stack]") ||
-            !(starts_with(line, " rw-p") || starts_with(line, " r--p")))
+        if (holds_luggage || ends_with(line, "[stack]") || !starts_with(line, " r"))
             continue;
         add_range(luggage, start, MIN(end, thread - PAGE));
         add_range(luggage, MAX(start, thread + 2 * (uint64_t)PAGE), end);
@@ -61,10 +60,11 @@ static void list_disposable(struct luggage *luggage)
 __attribute__((noinline, no_sanitize("address", "undefined"))) static _Noreturn void
 become_command(const struct luggage *luggage, struct launch_report *report)
 {
+    const long peak = bare_call(SYS_open, (long)"/proc/self/clear_refs", O_WRONLY | O_CLOEXEC, 0, 0);
+    const char reset = '5';
     for (const struct range *range = luggage->ranges; range < luggage->ranges + luggage->range_count; range++)
         bare_call(SYS_madvise, (long)range->start, (long)(range->end - range->start), MADV_DONTNEED, 0);
-    const long peak = bare_call(SYS_open, (long)"/proc/self/clear_refs", O_WRONLY | O_CLOEXEC, 0, 0);
-    report->written = bare_call(SYS_write, peak, (long)"5", 1, 0) == 1;
+    report->written = bare_call(SYS_write, peak, (long)&reset, 1, 0) == 1;
     bare_call(SYS_rt_sigprocmask, SIG_SETMASK, (long)&luggage->mask, 0, _NSIG / 8);
     bare_call(SYS_getrusage, RUSAGE_SELF, (long)&report->used, 0, 0);
     bare_call(SYS_clock_gettime, CLOCK_MONOTONIC, (long)&report->began, 0, 0);

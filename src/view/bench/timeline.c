@@ -46,7 +46,8 @@ void timeline_add(struct timeline *timeline, const struct value *values)
 static const char *bar_of(struct timeline_cell cell, double most)
 {
     static const char *const bars[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
-    const double top = COUNT_OF(bars) - 1;
+    const size_t last = COUNT_OF(bars) - 1;
+    const double top = (double)last;
     if (cell.count == 0)
         return " ";
     return bars[most > 0 ? (size_t)fmax(0, fmin(top, round(cell.sum / cell.count / most * top))) : 0];
