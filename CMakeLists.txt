@@ -65,6 +65,7 @@ include(cmake/page.cmake)
 
 add_executable(glim src/cli/main.c)
 target_link_libraries(glim core)
+file(CREATE_LINK glim ${CMAKE_BINARY_DIR}/kubectl-glim SYMBOLIC)
 install(TARGETS glim)
 install(FILES packaging/glim-flight@.service DESTINATION lib/systemd/system)
 
