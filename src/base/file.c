@@ -4,10 +4,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
+#include <stdio.h>
 #include <unistd.h>
 
 enum {
-    SMALL_FILE = 16 * 1024
+    SMALL_FILE = 16 * 1024,
+    OPEN_FOLDERS = 8,
 };
 
 bool file_read(const char *path, size_t limit, struct text *out)
@@ -58,4 +61,16 @@ bool file_read_field(const char *path, const char *key, struct text *out)
     }
     out->length = 0;
     return false;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+    (void)status, (void)kind, (void)place;
+    (void)remove(path);
+    return 0;
+}
+
+void file_remove_tree(const char *path)
+{
+    nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 }

@@ -1,4 +1,4 @@
-/* The small text files of /proc and /sys. */
+/* Small text files, such as those of /proc and /sys, and folders. */
 #pragma once
 
 #include "base/text.h"
@@ -9,3 +9,5 @@ bool file_read(const char *path, size_t limit, struct text *out);
 bool file_read_line(const char *path, struct text *out);
 /* Replaces `out` with what follows "key:" on the first line that has that key. */
 bool file_read_field(const char *path, const char *key, struct text *out);
+/* Removes a folder with all that is in it, following no link and entering no mount. */
+void file_remove_tree(const char *path);

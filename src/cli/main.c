@@ -1,6 +1,7 @@
 #include "base/match.h"
 #include "binary/image.h"
 #include "cli/programs.h"
+#include "cluster/agent/terms.h"
 
 #include <stdio.h>
 
@@ -41,7 +42,11 @@ static int dispatch(char **argv, struct text *help, struct error *error)
         return EXIT_SUCCESS;
     }
     const struct command *command = find_command(&program, words[asks_help], error);
-    if (!command || !settings_parse(&settings, command, words + 1, error))
+    const bool is_parsed = command && settings_parse(&settings, command, words + 1, error);
+    /* A plugin of another version may well give options that this one lacks. */
+    if (!terms_accept_version(settings.plugin_version, error))
+        return EXIT_FAILURE;
+    if (!is_parsed)
         return EXIT_USAGE;
     if (asks_help || settings.help) {
         help_write_command(help, command);

@@ -33,7 +33,8 @@ enum {
     STAYS_HERE = 1 << 30,     /* the plugin does not pass it to the nodes */
 };
 
-#define TARGETS "-p PID, -- COMMAND, --exe PATH, --cgroup PATH, --unit NAME, --container ID or --all"
+#define TARGETS \
+    "-p PID, -- COMMAND, --exe PATH, --cgroup PATH, --unit NAME, --container ID, --pod UID or --all"
 #define FIELD(name) offsetof(struct settings, name)
 
 /* The command's next option after `previous`, or its first after NULL; NULL at the end. */

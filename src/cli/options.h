@@ -108,6 +108,7 @@ const struct command *command_bench(void);
 const struct command *command_report(void);
 const struct command *command_list(void);
 const struct command *command_doctor(void);
+const struct command *command_agent(void);
 
 struct settings settings_default(void);
 /* Takes kubectl's flags from before the name of the plugin's command, and moves *arguments to that. */

@@ -17,9 +17,10 @@ struct program program_glim(void)
                            "  glim syscalls -p 1234 -e trace=%file\n"
                            "  glim profile -p 1234 -d 10s\n",
                            .count = 0};
-    const struct command *const commands[] = {
-        command_list(),   command_trace(),   command_ask(),   command_peek(),   command_syscalls(),
-        command_flight(), command_profile(), command_bench(), command_report(), command_doctor()};
+    const struct command *const commands[] = {command_list(),    command_trace(),    command_ask(),
+                                              command_peek(),    command_syscalls(), command_flight(),
+                                              command_profile(), command_bench(),    command_report(),
+                                              command_doctor(),  command_agent()};
     for (; glim.count < COUNT_OF(commands); glim.count++)
         glim.commands[glim.count] = *commands[glim.count];
     return glim;

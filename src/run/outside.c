@@ -138,7 +138,10 @@ static void sample(struct sampler *sampler, uint32_t pc, int signals)
             !sleep_until(sampler, signals, due))
             break;
     }
-    sampler->view->operations->finish(sampler->view, &(struct run_summary){0});
+    /* The one process was all of its container, whose cgroup goes only a moment later. */
+    const bool is_gone = setup->targets->mortal && setup->sampling &&
+                         poll(&(struct pollfd){sampler->process->pidfd, POLLIN, 0}, 1, 0) > 0;
+    sampler->view->operations->finish(sampler->view, &(struct run_summary){.target_gone = is_gone});
 }
 
 bool outside_run(const struct session_setup *setup, uint32_t pc, struct error *error)

@@ -135,9 +135,9 @@ static bool is_over(const struct session *session)
 static bool is_deserted(struct session *session, uint64_t orphaned_at)
 {
     const struct targets *targets = session->setup->targets;
-    if (targets->ends_with_cgroup && session->roster->is_removed) {
+    if (targets_are_gone(targets)) {
         if (!session->setup->quiet)
-            say("the container has stopped");
+            say("the %s has stopped", targets->mortal);
         return true;
     }
     if (!orphaned_at)
@@ -192,7 +192,8 @@ static void summarise(struct session *session, double overhead)
                                                          probes_watched(session, (*probe)->group)};
     session->view->operations->finish(
         session->view,
-        &(struct run_summary){session->lost, overhead, probes, plan->probes.count, .late = session->late});
+        &(struct run_summary){session->lost, overhead, probes, plan->probes.count, .late = session->late,
+                              .target_gone = targets_are_gone(session->setup->targets)});
     free(probes);
 }
 

@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/match.h"
 #include "run/resolver.h"
-#include "target/cgroup.h"
 #include "target/libraries.h"
 
 #include <errno.h>
@@ -104,7 +103,7 @@ static bool open_cgroup(struct targets *targets, enum cgroup_naming naming, cons
     roster->kind = ROSTER_CGROUP;
     roster->path = arena_format(&targets->arena, "%s", text_string(&folder));
     targets->title = arena_format(&targets->arena, "cgroup %s", roster->path);
-    targets->ends_with_cgroup = naming == CGROUP_BY_CONTAINER;
+    targets->mortal = naming == CGROUP_BY_CONTAINER ? "container" : naming == CGROUP_BY_POD ? "pod" : NULL;
     roster_poll(roster);
     roster->has_moved = false;
     struct stat status;
@@ -113,6 +112,17 @@ static bool open_cgroup(struct targets *targets, enum cgroup_naming naming, cons
             return fail(error, "no permission to inspect process %d; run glim as root, with sudo",
                         (*member)->pid);
     return true;
+}
+
+const char *target_choice_cgroup(const struct target_choice *choice, enum cgroup_naming *naming)
+{
+    const char *const names[] = {[CGROUP_BY_PATH] = choice->cgroup,
+                                 [CGROUP_BY_UNIT] = choice->unit,
+                                 [CGROUP_BY_CONTAINER] = choice->container,
+                                 [CGROUP_BY_POD] = choice->pod};
+    for (*naming = CGROUP_BY_PATH; *naming < CGROUP_BY_POD && !names[*naming];)
+        ++*naming;
+    return names[*naming];
 }
 
 bool targets_open(struct targets *targets, const struct target_choice *choice, struct error *error)
@@ -125,12 +135,10 @@ bool targets_open(struct targets *targets, const struct target_choice *choice, s
         return add_command(targets, choice->command, error);
     if (choice->executable)
         return open_program(targets, choice, error);
-    if (choice->cgroup)
-        return open_cgroup(targets, CGROUP_BY_PATH, choice->cgroup, error);
-    if (choice->unit)
-        return open_cgroup(targets, CGROUP_BY_UNIT, choice->unit, error);
-    if (choice->container)
-        return open_cgroup(targets, CGROUP_BY_CONTAINER, choice->container, error);
+    enum cgroup_naming naming;
+    const char *cgroup = target_choice_cgroup(choice, &naming);
+    if (cgroup)
+        return open_cgroup(targets, naming, cgroup, error);
     if (choice->everything) {
         targets->roster.kind = ROSTER_EVERYTHING;
         targets->title = "every process";
@@ -194,6 +202,11 @@ bool targets_single_out(struct targets *targets, struct error *error)
         return fail(error, "that is %zu processes, among them %d and %d", roster->members.count,
                     roster->members.items[0]->pid, roster->members.items[1]->pid);
     return targets->all.count || add_process(targets, roster->members.items[0]->pid, error);
+}
+
+bool targets_are_gone(const struct targets *targets)
+{
+    return targets->mortal && targets->roster.is_removed;
 }
 
 void targets_close(struct targets *targets)

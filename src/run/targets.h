@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/engine.h"
+#include "target/cgroup.h"
 #include "target/process.h"
 #include "target/roster.h"
 #include "view/view.h"
@@ -30,7 +31,7 @@ struct targets {
     struct roster roster;
     struct files files;
     const char *title;         /* of a cgroup, a program or everything, for messages; otherwise NULL */
-    bool ends_with_cgroup;     /* it is a container's */
+    const char *mortal;        /* "container" or "pod", whose cgroup never comes back; otherwise NULL */
     struct file_list foreseen; /* a program that may not run yet, then its interpreter, then its libraries */
     bool libraries_foreseen;
     struct resolver *resolver; /* once probes are looked for */
@@ -38,6 +39,8 @@ struct targets {
     struct arena arena;
 };
 
+/* The name that was given for a cgroup, and its kind; or NULL. */
+const char *target_choice_cgroup(const struct target_choice *choice, enum cgroup_naming *naming);
 /* Call targets_close even if this fails. A command is not started yet. */
 bool targets_open(struct targets *targets, const struct target_choice *choice, struct error *error);
 /* Forks a command, unless that is done, and holds it before its exec. */
@@ -49,6 +52,8 @@ struct scope_rule targets_scope(const struct targets *targets);
 void targets_foresee_libraries(struct targets *targets);
 /* Makes the one process that there is the first of `all`. Fails if there are more, or none. */
 bool targets_single_out(struct targets *targets, struct error *error);
+/* Whether it is a container or a pod, and its cgroup has been seen to be gone. */
+bool targets_are_gone(const struct targets *targets);
 void targets_close(struct targets *targets);
 /* For the start of a run that begins now. It lives as long as `targets`. */
 struct run_start targets_describe(struct targets *targets, char *const *argv);

@@ -147,6 +147,24 @@ static bool judge_container(struct walk *walk, const char *name, unsigned depth)
     return false;
 }
 
+/* "podUID", or with the systemd driver "kubepods-burstable-podUID.slice", where the uid has _ for -. */
+static bool judge_pod(struct walk *walk, const char *name, unsigned depth)
+{
+    struct search *search = (struct search *)walk;
+    const bool is_slice = ends_with(name, ".slice");
+    const char *dash = is_slice ? strrchr(name, '-') : NULL, *rest = dash ? dash + 1 : name;
+    if (!starts_with(rest, "pod"))
+        return true;
+    rest += strlen("pod");
+    for (const char *wanted = search->name; *wanted; wanted++, rest++)
+        if (*rest != (is_slice && *wanted == '-' ? '_' : *wanted))
+            return true;
+    if (!same(rest, is_slice ? ".slice" : ""))
+        return true;
+    propose(search, depth);
+    return false;
+}
+
 struct folders {
     VEC_FIELDS(const char *);
 };
@@ -195,6 +213,11 @@ static bool explain_absence(struct search *search, enum cgroup_naming naming, st
                     "no running container has an id that starts with '%s'; glim goes by the names of "
                     "cgroups, so give the id and not the name",
                     search->name);
+    if (naming == CGROUP_BY_POD)
+        return fail(error,
+                    "no pod with the uid '%s' is running on this machine; `kubectl get pod NAME -o "
+                    "jsonpath={.metadata.uid}` gives a pod's",
+                    search->name);
     if (!suggestions_write(&search->near, &advice))
         text_add(&advice, "; `systemctl status` shows those that are");
     return fail(error, "no unit %s is running%s", search->name, text_string(&advice));
@@ -223,7 +246,10 @@ static bool search_all(struct search *search, enum cgroup_naming naming, const s
 
 bool cgroup_find(enum cgroup_naming naming, const char *name, struct text *folder, struct error *error)
 {
-    struct search search = {{.visit = naming == CGROUP_BY_UNIT ? judge_unit : judge_container}, .name = name};
+    struct search search = {{.visit = naming == CGROUP_BY_UNIT  ? judge_unit
+                                      : naming == CGROUP_BY_POD ? judge_pod
+                                                                : judge_container},
+                            .name = name};
     struct folders hierarchies = {0};
     const char *scheme = strstr(name, "://"); /* as Kubernetes writes an id */
     folder->length = 0;

@@ -1,4 +1,4 @@
-/* Finding a cgroup by its path, its unit or its container, from the cgroup tree alone. */
+/* Finding a cgroup by its path, its unit, its container or its pod, from the cgroup tree alone. */
 #pragma once
 
 #include "target/procfs.h"
@@ -6,7 +6,8 @@
 enum cgroup_naming {
     CGROUP_BY_PATH,
     CGROUP_BY_UNIT,
-    CGROUP_BY_CONTAINER
+    CGROUP_BY_CONTAINER,
+    CGROUP_BY_POD
 };
 
 /* Replaces `folder` with its place in a mounted hierarchy: that of version 2, unless only one of version 1

@@ -231,7 +231,8 @@ const struct setting *host_describe(struct arena *arena, const struct host *host
     CLEANUP(text_free) struct text info = {0}, boot_line = {0};
     uname(&names);
     file_read("/proc/cpuinfo", FIRST_CPU, &info);
-    add_text(&survey, all, "name", names.nodename);
+    const char *node = getenv("GLIM_NODE"); /* in a pod, the host's name is the pod's */
+    add_text(&survey, all, "name", node && *node ? node : names.nodename);
     add_text(&survey, all, "kernel", names.release);
     add_text(&survey, all, "arch", names.machine);
     add_text(&survey, all, "cpu", cpu_field(&survey, text_string(&info), "model name"));

@@ -40,6 +40,7 @@ void json_write_summary(struct text *out, uint64_t events, const struct run_summ
         escape_json_string(out, summary->gaps[i]);
     }
     text_add(out, summary->gap_count ? "]" : "");
+    text_add(out, summary->target_gone ? ",\"target_gone\":true" : "");
     json_end_record(out);
 }
 

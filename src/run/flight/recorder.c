@@ -281,7 +281,7 @@ static void keep_watch(struct recorder *self)
                 left--;
             }
         }
-        const bool is_gone = (waits[2].revents && !follow_cgroup(self) && targets->ends_with_cgroup) ||
+        const bool is_gone = (waits[2].revents && !follow_cgroup(self) && targets->mortal) ||
                              (targets->all.count && !left && !(waits_for_orphans && has_live_member(self)));
         is_over =
             signals_take(self->signals) || !patience(self, false) || (is_gone && !self->outlives_target);

@@ -30,11 +30,10 @@ static void write_given(const struct target_choice *choice, char *out)
     CLEANUP(text_free) struct text text = {0};
     vec_each (pid, &choice->pids)
         text_format(&text, "%s%d", text.length ? "," : "-p ", *pid);
-    const char *const forms[][2] = {{"--exe", choice->executable},
-                                    {"--cgroup", choice->cgroup},
-                                    {"--unit", choice->unit},
-                                    {"--container", choice->container},
-                                    {"--", choice->command ? choice->command[0] : NULL}};
+    const char *const forms[][2] = {
+        {"--exe", choice->executable}, {"--cgroup", choice->cgroup},
+        {"--unit", choice->unit},      {"--container", choice->container},
+        {"--pod", choice->pod},        {"--", choice->command ? choice->command[0] : NULL}};
     for (size_t i = 0; i < COUNT_OF(forms); i++)
         if (forms[i][1])
             text_format(&text, "%s %s", forms[i][0], forms[i][1]);
@@ -172,11 +171,9 @@ static bool has_pids(const struct recorder_card *card, const struct target_choic
 static void resolve(const struct target_choice *choice, struct text *out)
 {
     char path[PATH_MAX];
-    const char *name = choice->cgroup ? choice->cgroup : choice->unit ? choice->unit : choice->container;
-    if (name && !cgroup_find(choice->cgroup ? CGROUP_BY_PATH
-                             : choice->unit ? CGROUP_BY_UNIT
-                                            : CGROUP_BY_CONTAINER,
-                             name, out, &(struct error){0}))
+    enum cgroup_naming naming;
+    const char *name = target_choice_cgroup(choice, &naming);
+    if (name && !cgroup_find(naming, name, out, &(struct error){0}))
         out->length = 0;
     const bool exists = realpath(choice->executable ? choice->executable : text_string(out), path) != NULL;
     out->length = 0;

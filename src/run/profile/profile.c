@@ -63,9 +63,9 @@ static size_t count_living(const struct roster *roster)
 static bool is_deserted(const struct profile *profile, uint64_t orphaned_at)
 {
     const struct targets *targets = profile->setup->targets;
-    if (targets->ends_with_cgroup && profile->roster->is_removed) {
+    if (targets_are_gone(targets)) {
         if (!profile->setup->quiet)
-            say("the container has stopped");
+            say("the %s has stopped", targets->mortal);
         return true;
     }
     return orphaned_at && (profile->roster->kind == ROSTER_PIDS ||
@@ -126,9 +126,9 @@ static void conclude(struct profile *profile, int *status)
     const uint64_t spent = sampler_cost(&profile->sampler, perf_rings_tally(&profile->sampler.rings));
     const struct probe_summary probe = {profile_probe_name(profile), profile->samples,
                                         bursts_watched(profile)};
-    const struct run_summary summary = {profile->lost,
-                                        (double)spent / (double)MAX(profile->end - profile->start, 1), &probe,
-                                        .probe_count = 1};
+    const struct run_summary summary = {
+        profile->lost, (double)spent / (double)MAX(profile->end - profile->start, 1), &probe,
+        .probe_count = 1, .target_gone = targets_are_gone(profile->setup->targets)};
     profile->view->operations->finish(profile->view, &summary);
     output_drain(&profile->output, patience, profile->signals);
     if (profile->output.failure && profile->output.failure != EPIPE)
