@@ -51,16 +51,16 @@ class Watched:
 
 @contextmanager
 def chromium(profile: Path) -> Iterator[Any]:
-    from selenium import webdriver  # type: ignore
-    from selenium.webdriver.chrome.service import Service  # type: ignore
+    from selenium import webdriver
+    from selenium.webdriver.chrome.service import Service
 
-    options = webdriver.ChromeOptions()
+    options: Any = webdriver.ChromeOptions()
     options.binary_location = shutil.which("chromium")
     for flag in [*FLAGS.split(), ONLY_LOOPBACK, f"--user-data-dir={profile}"]:
         options.add_argument(flag)
     if os.geteuid() == 0:
         options.add_argument("--no-sandbox")
-    driver = webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options)
+    driver = webdriver.Chrome(service=Service(str(shutil.which("chromedriver"))), options=options)
     try:
         yield driver
     finally:

@@ -10,6 +10,7 @@ import { exact, largest } from "../base/format.js";
  * @property {(row: Row) => Num | string} order What it sorts by. The filter looks at strings.
  * @property {(row: Row) => Child[]} [show] By default, that.
  * @property {(row: Row) => number} [bar]
+ * @property {(row: Row) => number} [reach] A full bar is the largest of these. By default, of the bars.
  * @property {string} [style] "text" and "code" align left.
  */
 
@@ -106,7 +107,9 @@ export class Table {
   draw() {
     const rows = this.matching();
     const shown = rows.slice(0, this.limit);
-    const scales = this.columns.map(({ bar }) => (bar ? largest(this.rows.map(bar)) || 1 : 0));
+    const scales = this.columns.map(({ bar, reach }) =>
+      bar ? largest(this.rows.map(reach ?? bar)) || 1 : 0,
+    );
     this.body
       .sync(shown, this.keyOf, (row) => this.newRow(row))
       .forEach((part, index) => {

@@ -1,6 +1,6 @@
 /** What changed between two runs: in the results, and in the configuration. */
 
-import { span } from "../base/dom.js";
+import { make, span } from "../base/dom.js";
 import { bytes, counted, duration, exact, percent, signed, visible } from "../base/format.js";
 import { Card } from "../parts/card.js";
 import { Table } from "../parts/table.js";
@@ -10,7 +10,24 @@ const RESULT_UNITS = new Map([
   ["bytes", bytes],
   ["share", percent],
 ]);
-const VERDICTS = { higher: "▲ higher", lower: "▼ lower", same: "same", unknown: "noise unknown" };
+const VERDICTS = { higher: "▲ higher", lower: "▼ lower", same: "within noise", unknown: "noise unknown" };
+
+/**
+ * To a whole number, or to three digits if that has fewer.
+ * @param {Num} value
+ */
+function rounded(value) {
+  if (typeof value === "bigint") return value;
+  return Math.abs(value) >= 100 ? Math.round(value) : Number(value.toPrecision(3));
+}
+
+/**
+ * A dotted name, which may break after its dots.
+ * @param {Setting} setting
+ */
+function settingName({ name }) {
+  return (visible(name).match(/[^.]+\.?|\./g) ?? []).flatMap((part) => [part, make("wbr")]);
+}
 
 /** @param {"before" | "after"} side @returns {import("../parts/table.js").Column<Result>} */
 function measureColumn(side) {
@@ -19,8 +36,7 @@ function measureColumn(side) {
     order: (result) => result[side]?.value ?? -Infinity,
     show: ({ [side]: measure, unit }) => {
       if (!measure) return [span("muted", "absent")];
-      const format =
-        RESULT_UNITS.get(unit) ?? ((value) => exact(value >= 100 ? Math.round(Number(value)) : value));
+      const format = RESULT_UNITS.get(unit) ?? ((value) => exact(rounded(value)));
       const spread = measure.spread === undefined ? "" : ` ± ${format(measure.spread)}`;
       const cell = span("", format(measure.value), span("muted", spread));
       cell.title = `from ${counted(measure.count, "value")}`;
@@ -76,7 +92,7 @@ export class SettingsView {
     /** @type {Table<Setting>} */
     this.table = new Table(
       [
-        { title: "setting", style: "text", order: ({ name }) => visible(name) },
+        { title: "setting", style: "text", order: ({ name }) => name, show: settingName },
         column("before"),
         column("after"),
       ],

@@ -80,7 +80,13 @@ export class ConfigurationView {
   /** @param {Start[]} sources @param {State} state */
   update(sources, state) {
     const isOpen = sources.length === 1 && state.runs.length > 0 && !state.compare;
-    this.card.describe(sources.length > 1 ? counted(sources.length, "source") : "");
+    this.card.describe(
+      state.compare
+        ? `of ${visible(state.compare.names[1])}`
+        : sources.length > 1
+          ? counted(sources.length, "source")
+          : "",
+    );
     this.sources.sync(
       sources,
       ({ source, time }) => `${source} ${time}`,

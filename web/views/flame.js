@@ -110,8 +110,10 @@ export class FlameView {
       show: (row) => [span("clamped", visible(row.name), ...(row.isKernel ? [span("badge", "kernel")] : []))],
     };
     const [first, second] = this.isComparison ? ["own before", "own after"] : ["own", "with callees"];
-    const share = (/** @type {string} */ title, /** @type {number} */ side) =>
-      numberColumn(title, (/** @type {FunctionRow} */ row) => row.shares[side], percent, true);
+    const share = (/** @type {string} */ title, /** @type {number} */ side) => ({
+      ...numberColumn(title, (/** @type {FunctionRow} */ row) => row.shares[side], percent, true),
+      reach: this.isComparison ? (/** @type {FunctionRow} */ row) => Math.max(...row.shares) : undefined,
+    });
     const last = this.isComparison
       ? numberColumn("change", (/** @type {FunctionRow} */ row) => row.shares[1] - row.shares[0], inPoints)
       : numberColumn(

@@ -120,7 +120,8 @@ export class Header {
       ? []
       : [
           state.duration < 100e9 ? duration(state.duration) : elapsed(Math.round(state.duration / 1e9) * 1e9),
-          counted(state.events, "event"),
+          // What the kernel adds up in maps makes no events.
+          state.events || !state.maps.length ? counted(state.events, "event") : "",
           rate ? `${brief(Math.ceil(rate))}/s` : "",
           state.overhead ? `cost ${percent(state.overhead)} of a core` : "",
         ].filter(Boolean);

@@ -59,7 +59,7 @@ class Browser:
         return self.driver.execute_script(script, *arguments)
 
     def each(self, selector, expression):
-        """The JavaScript expression for each match, which it knows as `e`. No update can come between them."""
+        """A JavaScript expression for each match, `e`. No update can come between them."""
         return self.run(
             f"return [...document.querySelectorAll(arguments[0])].map(e => {expression})", selector
         )
