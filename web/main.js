@@ -12,8 +12,13 @@ document.body.append(header.element, board.element);
 
 /** @param {State} state */
 async function showState(state) {
-  header.update(state);
-  header.link(await board.update(state));
+  try {
+    header.update(state);
+    header.link(await board.update(state));
+  } catch (error) {
+    header.complain(`This could not be drawn: ${error}`);
+    reportError(error);
+  }
   document.dispatchEvent(new Event("statedrawn"));
 }
 

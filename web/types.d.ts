@@ -125,6 +125,7 @@ interface Setting {
 }
 interface Comparison {
   names: string[];
+  lost: Num;
   gaps: string[];
   results: Result[];
   configuration: Setting[];

@@ -7,7 +7,7 @@ import pytest
 from harness.browser import Browser
 from harness.glim import finished, totals
 from harness.process import wait_until
-from harness.programs import one_c, programs
+from harness.programs import example, one_c, programs
 from harness.trace import parse_records
 from selenium.webdriver.common.keys import Keys
 
@@ -189,6 +189,32 @@ def test_a_report_of_calls(glim, page, report, target):
     page.click(".events button", "Errors")
     page.click(".events button", "Slowest")
     assert page.texts(".event .v-function")[0] == "seldom" and len(page.texts(".event")) == 12
+
+
+@programs(example("shop")[:1])
+def test_maps_interfaces_and_cut_values(glim, page, report, processes, program):
+    shop = processes.start_ready(program, "-load", "50")
+    recording = glim.attach(shop, "--max-string", "5", "main.checkout")
+    for text in ("linus", "SPRIN", "wrapError"):
+        recording.wait_for_text(text)
+    recording.stop()
+    report(recording.path)
+    assert 'main.checkout(order={User: "linus", Items: map["mug": 2], Coupon: ""})' in page.texts(".what")
+    assert 'Coupon: "SPRIN"… (6 in all)' in page.text(".what")
+    assert "*fmt.wrapError " in page.text(".failed .result")
+    page.click(".event summary", "linus")
+    wait_until(lambda: page.texts(".unfolded .label"), "the call to unfold")
+    page.click(".unfolded .head", "order")
+    page.click(".branches .head", "Items")
+    assert page.texts(".branches .branches .head") == ['"mug"2']
+
+
+@programs(one_c("ring"))
+def test_a_live_profile_tells_the_kernel_apart(page, watch, ring):
+    watch("profile", "--off-cpu", "-p", ring.pid)
+    page.wait_for(".flame tbody", "clock_nanosleep")
+    assert page.text(".flame h2") == "Off CPU" and page.rows(".flame")[0][0].endswith("kernel")
+    assert "spin" in [row[0] for row in page.rows(".flame")]
 
 
 @programs(PICTURED)

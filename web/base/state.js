@@ -5,31 +5,48 @@ const RETRY_MS = 2000;
 const PATIENCE_MS = 8000;
 const STRING_OR_LONG_INTEGER = /"[^"\\]*(?:\\.[^"\\]*)*"|([:,[]\s*)(-?\d{16,})(?=[\s,\]}])/g;
 
-/** @param {any} value @param {string} mark */
-function restoreIntegers(value, mark) {
-  for (const key of Array.isArray(value) ? value.keys() : Object.keys(value)) {
-    const part = value[key];
-    if (typeof part === "string" && part.startsWith(mark)) value[key] = BigInt(part.slice(mark.length));
-    else if (typeof part === "object" && part) restoreIntegers(part, mark);
+/**
+ * Turns the integers that JSON.parse would round into strings that begin with `mark`.
+ * @param {string} text @param {string} mark
+ */
+function quoteIntegers(text, mark) {
+  // Mostly the last one is near the start, in the configuration.
+  let last = -1;
+  for (const { index = 0 } of text.matchAll(/\d{16}/g)) last = index;
+  const pieces = [];
+  let copied = 0;
+  for (const { 0: all, 1: before, 2: digits, index = 0 } of text.matchAll(STRING_OR_LONG_INTEGER)) {
+    if (index > last) break;
+    if (!digits || Number.isSafeInteger(Number(digits))) continue;
+    pieces.push(`${text.slice(copied, index)}${before}"${mark}${digits}"`);
+    copied = index + all.length;
   }
+  return { quoted: pieces.join("") + text.slice(copied), count: pieces.length };
 }
 
 /**
- * JSON.parse would round long integers, so they pass through it as strings, with a mark that no target knows.
- * @param {string} text
- * @returns {State}
+ * Turns up to `count` of those strings into bigints. Returns how many remain.
+ * @param {any} value @param {string} mark @param {number} count
  */
+function restoreIntegers(value, mark, count) {
+  for (const key of Array.isArray(value) ? value.keys() : Object.keys(value)) {
+    if (!count) break;
+    const part = value[key];
+    if (typeof part === "object" && part) count = restoreIntegers(part, mark, count);
+    if (typeof part !== "string" || !part.startsWith(mark)) continue;
+    value[key] = BigInt(part.slice(mark.length));
+    count--;
+  }
+  return count;
+}
+
+/** @param {string} text @returns {State} */
 export function parseState(text) {
-  const mark = `${Math.random()}:`;
-  const quoted = !/\d{16}/.test(text)
-    ? text
-    : text.replace(STRING_OR_LONG_INTEGER, (all, before, digits) =>
-        digits && !Number.isSafeInteger(Number(digits)) ? `${before}"${mark}${digits}"` : all,
-      );
+  const mark = `${Math.random()}:`; // which no target can know
+  const { quoted, count } = quoteIntegers(text, mark);
   const state = JSON.parse(quoted);
-  if (quoted.length !== text.length) restoreIntegers(state, mark);
-  const none = { sources: [], throttled: [], notices: [], gaps: [], maps: [], flames: [], series: [] };
-  return { ...none, runs: [], recent: [], slowest: [], earlier: 0, ...state };
+  restoreIntegers(state, mark, count);
+  return state;
 }
 
 /**

@@ -137,7 +137,10 @@ export class Line {
 export function partsOf(value) {
   if (Array.isArray(value)) return value.map((part, index) => [`${index}`, part]);
   if (!isObject(value)) return [];
-  if ("$cut" in value) return partsOf(value.$cut);
+  if ("$cut" in value) {
+    const first = partsOf(value.$cut);
+    return first.length ? [...first, ["cut", { ...value, $cut: null }]] : [];
+  }
   if ("$type" in value) return partsOf(value.$value);
   if ("$map" in value)
     return pairsOf(value.$map).map(([key, part]) => [new Line(80).value(key).text(), part]);

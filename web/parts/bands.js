@@ -122,8 +122,12 @@ export class Bands {
 export function mergeBuckets(histograms) {
   /** @type {Map<Num | null, Bucket>} */
   const merged = new Map();
-  for (const [low, high, count] of histograms.flat()) {
-    merged.set(low, [low, high, Number(merged.get(low)?.[2] ?? 0) + Number(count)]);
+  for (const buckets of histograms) {
+    for (const [low, high, count] of buckets) {
+      const known = merged.get(low);
+      if (known) known[2] = Number(known[2]) + Number(count);
+      else merged.set(low, [low, high, count]);
+    }
   }
   return [...merged.values()].sort((a, b) => Number(a[0] ?? -Infinity) - Number(b[0] ?? -Infinity));
 }

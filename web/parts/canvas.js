@@ -27,6 +27,7 @@ export class Canvas {
   constructor(paint, inspect) {
     this.paint = paint;
     this.inspect = inspect;
+    this.density = 1;
     this.width = 0;
     this.height = 0;
     /** How far an arrow key moves the pointer, which is then `point`. */
@@ -56,12 +57,13 @@ export class Canvas {
   }
 
   draw() {
+    this.density = devicePixelRatio;
     this.width = this.element.clientWidth;
     this.height = this.element.clientHeight;
     if (!this.width || !this.height) return;
-    this.surface.width = Math.round(this.width * devicePixelRatio);
-    this.surface.height = Math.round(this.height * devicePixelRatio);
-    this.pen.scale(devicePixelRatio, devicePixelRatio);
+    this.surface.width = Math.round(this.width * this.density);
+    this.surface.height = Math.round(this.height * this.density);
+    this.pen.scale(this.density, this.density);
     this.pen.font = `11px ${themed("sans")}`;
     this.pen.textBaseline = "middle";
     this.paint();
@@ -107,8 +109,8 @@ export class Canvas {
    * @param {Box} box @param {string} colour
    */
   fill({ x, y, width, height }, colour) {
-    const snap = (/** @type {number} */ at) => Math.round(at * devicePixelRatio) / devicePixelRatio;
-    const least = 1 / devicePixelRatio;
+    const snap = (/** @type {number} */ at) => Math.round(at * this.density) / this.density;
+    const least = 1 / this.density;
     this.pen.fillStyle = colour;
     this.pen.fillRect(
       snap(x),

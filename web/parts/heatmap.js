@@ -132,7 +132,7 @@ export class Heatmap {
         if (!count) return;
         const box = this.cellBox(column, band);
         const shade = Math.round((Math.log(count) / Math.log(most)) * (SHADES - 1));
-        canvas.fill({ ...box, width: box.width - gap, height: box.height - gap }, colours[shade]);
+        canvas.fill({ x: box.x, y: box.y, width: box.width - gap, height: box.height - gap }, colours[shade]);
       }),
     );
     const legend = `${brief(most)} in ${duration(this.time.step)}`;

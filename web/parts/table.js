@@ -14,7 +14,7 @@ import { exact, largest } from "../base/format.js";
  * @property {string} [style] "text" and "code" align left.
  */
 
-const ROWS_AT_ONCE = 60;
+const ROWS_AT_ONCE = 40;
 const COLLATOR = new Intl.Collator("en", { numeric: true });
 
 /** @param {Num | string} a @param {Num | string} b */

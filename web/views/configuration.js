@@ -6,7 +6,8 @@ import { Line, isNumber, isStruct } from "../base/values.js";
 import { Card } from "../parts/card.js";
 
 /** @param {Start} start */
-export function commandOf({ argv = [] }) {
+export function commandOf({ argv }) {
+  if (!Array.isArray(argv)) return "";
   return argv
     .map((word, index) => {
       if (typeof word !== "string") return new Line(200).value(word).text();
@@ -35,7 +36,9 @@ function settingsGroup(title, fields) {
 
 /** @param {Start} start @param {boolean} isAlone @param {boolean} isOpen */
 function sourceDetails(start, isAlone, isOpen) {
-  const { source, host = {}, targets = [], dump = {}, time = "", version = "" } = start;
+  const { source, dump = {}, time = "", version = "" } = start;
+  const host = isStruct(start.host) ? start.host : {};
+  const targets = Array.isArray(start.targets) ? start.targets : [];
   const [groups, plain] = [true, false].map((wanted) =>
     Object.entries(host).filter(([, value]) => isStruct(value) === wanted),
   );

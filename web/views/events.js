@@ -5,7 +5,7 @@ import { counted, exact, largest } from "../base/format.js";
 import { Card } from "../parts/card.js";
 import { EventRow, hasFailed, linesOf, pairUp, threadOf } from "../parts/event_row.js";
 
-const EVENTS_AT_ONCE = 60;
+const EVENTS_AT_ONCE = 50;
 const SEARCHED_ROOM = 2000;
 
 /** @param {State} state */

@@ -18,6 +18,7 @@ function someOf(names) {
 
 /** @param {State} state @returns {[style: string, text: string][]} */
 function warningsOf({ lost, notices, throttled, maps, gaps, compare }) {
+  if (compare) return compare.gaps.map((gap) => ["warn", visible(gap, 1000)]);
   /** @type {[string, string][]} */
   const warnings = [];
   const reasons = [...new Set(notices.flatMap(({ reason }) => (reason ? [reason] : [])))];
@@ -31,7 +32,7 @@ function warningsOf({ lost, notices, throttled, maps, gaps, compare }) {
   }
   const partial = maps.filter((map) => map.partial).map(({ name }) => name || "the latencies");
   if (partial.length) warnings.push(["warn", `Only part of the time is covered by ${someOf(partial)}.`]);
-  for (const gap of compare?.gaps ?? gaps) warnings.push(["warn", visible(gap, 1000)]);
+  for (const gap of gaps) warnings.push(["warn", visible(gap, 1000)]);
   return warnings;
 }
 
@@ -77,15 +78,21 @@ export class Header {
     this.status.dataset.status = status;
   }
 
+  /** @param {string} trouble It shows until the next state. */
+  complain(trouble) {
+    setText(this.trouble, trouble);
+  }
+
   /** @param {string} reason */
   disconnect(reason) {
     this.setStatus("disconnected");
-    setText(this.trouble, this.history.length ? `${reason} This is the last that it sent.` : reason);
+    this.complain(this.history.length ? `${reason} This is the last that it sent.` : reason);
   }
 
   /** @param {State} state */
   update(state) {
-    const { live, ended, compare, sources, lost, throttled } = state;
+    const { live, ended, compare, sources, throttled } = state;
+    const { lost } = compare ?? state;
     this.setStatus(compare ? "comparison" : !live ? "report" : ended ? "ended" : "live");
     const more = sources.length > 1 ? ` (${sources.length} sources)` : "";
     const command = visible(compare ? compare.names.join(" → ") : commandOf(sources[0] ?? {}) + more);

@@ -169,7 +169,8 @@ void compare_write_json(struct text *out, struct compared before, struct compare
     escape_json_string(out, before.name);
     text_char(out, ',');
     escape_json_string(out, after.name);
-    text_add(out, "],\"gaps\":[");
+    text_format(out, "],\"lost\":%lu,\"gaps\":[",
+                digest_facts(before.digest)->lost + digest_facts(after.digest)->lost);
     vec_each (gap, &comparison.gaps) {
         begin_item(out);
         escape_json_string(out, *gap);
