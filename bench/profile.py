@@ -89,7 +89,10 @@ def _sampling(lab: Lab, program: Path, tools: dict[str, list[str]], kilobytes: i
 
 
 def _show_switches(lab: Lab, program: Path) -> None:
-    tools = {BARE: [], "glim profile --off-cpu": [str(lab.glim), "profile", "--off-cpu", "--"]}
+    tools: dict[str, list[str]] = {
+        BARE: [],
+        "glim profile --off-cpu": [str(lab.glim), "profile", "--off-cpu", "--"],
+    }
     costs: dict[str, list[float]] = {name: [] for name in tools}
     for _ in range(lab.repeats):
         for name, tool in tools.items():
@@ -104,7 +107,10 @@ def run(lab: Lab) -> list[Target]:
     """Cost of a profile to its target, beside perf: at 99 Hz, and per context switch."""
     program = lab.directory / "stolen"
     output_of(["gcc", "-O2", "-g", "-pthread", "-o", program, SOURCES / "stolen.c"])
-    tools = {BARE: [], GLIM: [str(lab.glim), "profile", "-F", "99", "--json", "-o", "glim.jsonl", "--"]}
+    tools: dict[str, list[str]] = {
+        BARE: [],
+        GLIM: [str(lab.glim), "profile", "-F", "99", "--json", "-o", "glim.jsonl", "--"],
+    }
     if shutil.which("perf"):
         tools[PERF] = [*PERF.split(), "-F", "99", "-N", "--no-bpf-event", "-o", "perf.data", "--"]
     else:
