@@ -79,3 +79,17 @@ void duration_write(struct text *out, uint64_t nanoseconds)
     }
     text_add(out, nanoseconds < MILLISECOND ? "µs" : nanoseconds < SECOND ? "ms" : "s");
 }
+
+uint64_t wall_time_parse(const char *text)
+{
+    struct tm parts = {0}, zone = {0};
+    const char *rest = strptime(text, "%Y-%m-%dT%H:%M:%S", &parts);
+    if (!rest)
+        return 0;
+    uint64_t fraction = 0;
+    rest += *rest == '.';
+    for (uint64_t unit = SECOND / 10; *rest >= '0' && *rest <= '9'; unit /= 10)
+        fraction += unit * (uint64_t)(*rest++ - '0');
+    const time_t seconds = timegm(&parts) - (strptime(rest, "%z", &zone) ? zone.tm_gmtoff : 0);
+    return seconds > 0 ? (uint64_t)seconds * SECOND + fraction : 0;
+}

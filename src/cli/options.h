@@ -25,6 +25,7 @@ enum command_bit {
     FOR_PODS = 1 << 12,
     FOR_APPLY = 1 << 13,
     FOR_POD_FLIGHT = 1 << 14,
+    FOR_STATUS = 1 << 15,
     FOR_PROBING = FOR_TRACE | FOR_ASK | FOR_PEEK, /* those that place probes in programs */
     FOR_WATCHING = FOR_PROBING | FOR_SYSCALLS,
     FOR_LIVE = FOR_WATCHING | FOR_PROFILE,

@@ -25,19 +25,3 @@ struct program program_glim(void)
         glim.commands[glim.count] = *commands[glim.count];
     return glim;
 }
-
-struct program program_plugin(void)
-{
-    return (struct program){
-        "kubectl glim",
-        "kubectl-glim",
-        "kubectl glim asks the pods of a Kubernetes cluster what glim asks one machine's processes,\nand "
-        "merges the answers.",
-        "kubectl glim [-n NAMESPACE] [-l LABELS] [-c CONTAINER] [--context NAME] COMMAND [OPTION]...",
-        "  kubectl glim apply --image REF\n"
-        "  kubectl glim -n shop trace deploy/web --hist -d 30s main.serve\n"
-        "  kubectl glim -l app=web profile --web 8080\n"
-        "  kubectl glim flight dump web-5d78c9869d-x2x7k\n"
-        "  kubectl glim delete\n",
-        .count = 0};
-}

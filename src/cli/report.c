@@ -81,9 +81,10 @@ static bool open_runs(struct report *report, struct error *error)
 static bool play(const struct report *report, struct saved_run *runs, size_t count, struct view *view,
                  struct error *error)
 {
+    CLEANUP(outcome_free) struct outcome outcome = {0};
     const bool ok = playback_run(
         runs, count, (struct run_start){.argv = report->settings->argv, .style = report->settings->style},
-        view, error);
+        view, &outcome, error);
     view->operations->close(view);
     return ok;
 }
@@ -96,7 +97,7 @@ static bool stream(struct report *report, struct error *error)
     struct view *view = same(report->format, "json")       ? json_view_new(output)
                         : same(report->format, "perfetto") ? perfetto_view_new(output)
                                                            : report_view_new(output, report->settings->top);
-    return play(report, report->runs, report->count, totals_view_new(view), error);
+    return play(report, report->runs, report->count, totals_view_new(view, false), error);
 }
 
 static void write_page(struct text *out, struct digest *digest, const struct text *comparison)

@@ -25,6 +25,8 @@ enum event_kind {
     EVENT_SYSCALL_PENDING,
     EVENT_SIGNAL,
     EVENT_EXIT,
+    EVENT_SOURCE,       /* another has joined a merged run; `saved` is its start */
+    EVENT_OTHER,        /* a saved record of a kind that is no event */
     EVENT_SOURCE_ENDED, /* in a replay: there will be no more from `source_index`. No record stands for it. */
 };
 
@@ -129,6 +131,7 @@ static inline const char *event_kind_name(enum event_kind kind)
         [EVENT_SYSCALL] = "syscall", [EVENT_SYSCALL_PENDING] = "syscall_pending",
         [EVENT_SIGNAL] = "signal",   [EVENT_EXIT] = "exit",
         [EVENT_STACK] = "stack",     [EVENT_COUNTERS] = "counters",
+        [EVENT_SOURCE] = "source",
     };
     return names[kind];
 }

@@ -108,13 +108,13 @@ static void hold(struct account *account, struct holding *holding, const struct 
     holding->watched = event->answer->watched;
 }
 
-void ledger_take(struct ledger *ledger, const struct event *event, const struct ledger_listener *listener)
+size_t ledger_take(struct ledger *ledger, const struct event *event, const struct ledger_listener *listener)
 {
     const struct answer *answer = event->answer;
     size_t index;
     if (!find_account(ledger, answer->map, &index)) {
         ledger->refused++;
-        return;
+        return SIZE_MAX;
     }
     struct account *account = ledger->accounts.items[index];
     while (account->holdings.count <= event->source_index)
@@ -129,6 +129,12 @@ void ledger_take(struct ledger *ledger, const struct event *event, const struct 
     for (size_t i = 0; listener && i < answer->count; i++)
         listener->change(listener->context, index, &answer->entries[i], true, holding->time);
     hold(account, holding, event);
+    return index;
+}
+
+enum map_kind ledger_kind(const struct ledger *ledger, size_t account)
+{
+    return ledger->accounts.items[account]->map.kind;
 }
 
 void ledger_settle(struct ledger *ledger, uint32_t source_index)

@@ -20,10 +20,12 @@ struct ledger_listener {
     void *context;
 };
 
-/* Takes an EVENT_MAP. `listener` may be NULL; its `since` is the time of that source's last answer, or 0. */
-void ledger_take(struct ledger *ledger, const struct event *event, const struct ledger_listener *listener);
+/* Takes an EVENT_MAP, and gives its account, or SIZE_MAX. `listener` may be NULL; its `since` is the time of
+ * that source's last answer, or 0. */
+size_t ledger_take(struct ledger *ledger, const struct event *event, const struct ledger_listener *listener);
 /* Takes a source's answers as final, as when it has ended. That frees their memory. */
 void ledger_settle(struct ledger *ledger, uint32_t source_index);
 /* Values that were assigned cannot be added, so those of merged runs get their source as a last key. */
 struct answer ledger_total(const struct ledger *ledger, size_t account, struct arena *arena);
+enum map_kind ledger_kind(const struct ledger *ledger, size_t account);
 void ledger_free(struct ledger *ledger);

@@ -89,6 +89,7 @@ static bool read_members(struct replay *replay, const struct value *record, stru
         return event->stack != NULL;
     case EVENT_MAP: {
         struct answer *answer = saved_map_read(&replay->arena, record);
+        event->at_exit = member_is_true(record, "final");
         if (answer)
             answer->interim = same(member_text(record, "event"), "snapshot");
         return (event->answer = answer) != NULL;
@@ -98,13 +99,12 @@ static bool read_members(struct replay *replay, const struct value *record, stru
     }
 }
 
-static bool read_kind(const char *name, enum event_kind *kind)
+static enum event_kind kind_named(const char *name)
 {
-    for (*kind = 0; *kind < EVENT_SOURCE_ENDED; ++*kind)
-        if (*name == *event_kind_name(*kind) && same(name, event_kind_name(*kind)))
-            return true;
-    *kind = EVENT_MAP;
-    return same(name, "snapshot");
+    for (enum event_kind kind = 0; kind < EVENT_OTHER; kind++)
+        if (*name == *event_kind_name(kind) && same(name, event_kind_name(kind)))
+            return kind;
+    return same(name, "snapshot") ? EVENT_MAP : EVENT_OTHER;
 }
 
 bool replay_event(struct replay *replay, const struct value *record, struct event *event)
@@ -112,6 +112,7 @@ bool replay_event(struct replay *replay, const struct value *record, struct even
     const char *source = member_text(record, "source");
     arena_reset(&replay->arena);
     *event = (struct event){
+        .kind = kind_named(member_text(record, "event")),
         .time = replay->offset + MIN(member_number(record, "ts"), UINT64_C(1) << 62),
         .pid = (uint32_t)member_number(record, "pid"),
         .tid = (uint32_t)member_number(record, "tid"),
@@ -131,7 +132,7 @@ bool replay_event(struct replay *replay, const struct value *record, struct even
                      (uint64_t)event->pid << 40 ^ thread) |
                     UINT64_C(1) << 63;
     read_stack(replay, "stack", event);
-    return read_kind(member_text(record, "event"), &event->kind) && read_members(replay, record, event);
+    return read_members(replay, record, event);
 }
 
 void replay_free(struct replay *replay)

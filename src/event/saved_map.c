@@ -112,8 +112,12 @@ struct answer *saved_map_read(struct arena *arena, const struct value *record)
                        *stacks = member_parts(record, "stacks");
     struct answer_entry *entries = arena_array(arena, struct answer_entry, count_of(first));
     struct answer *answer = arena_new(arena, struct answer);
-    *answer = (struct answer){map, entries, .watched = MIN(MAX(member_real(record, "watched", 1), 0), 1),
-                              .epoch = member_number(record, "epoch")};
+    *answer = (struct answer){map,
+                              entries,
+                              .watched = MIN(MAX(member_real(record, "watched", 1), 0), 1),
+                              .epoch = member_number(record, "epoch"),
+                              .top = member_number(record, "top"),
+                              .divisor = member_number(record, "divisor")};
     for (const struct value *saved = first; saved; saved = saved->next, sum = sum ? sum->next : NULL) {
         struct answer_entry *entry = &entries[answer->count++];
         const struct value *value = member(saved, "value");

@@ -4,12 +4,10 @@
 #include "base/match.h"
 #include "base/memory.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -20,7 +18,8 @@ enum {
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-static void read_more(struct saved_run *run)
+/* False if a pipe has nothing just now. */
+static bool read_more(struct saved_run *run)
 {
     struct text *unread = &run->unread;
     if (run->taken)
@@ -29,9 +28,12 @@ static void read_more(struct saved_run *run)
     run->searched = unread->length;
     run->taken = 0;
     const ssize_t size = read(run->fd, text_room(unread, READ_SIZE), READ_SIZE);
+    if (size < 0 && errno == EAGAIN)
+        return false;
     run->failure = size < 0 && errno != EINTR ? errno : 0;
     run->is_at_end = !size || run->failure;
     unread->length += (size_t)MAX(size, 0);
+    return true;
 }
 
 /* The line has a NUL in place of its end. One that is longer than `most` comes in pieces. NULL at the end. */
@@ -42,7 +44,8 @@ static char *read_line(struct saved_run *run, size_t most, size_t *length)
     while (!(run->searched < unread->length &&
              (end = memchr(unread->bytes + run->searched, '\n', unread->length - run->searched))) &&
            !run->is_at_end && unread->length - run->taken < most)
-        read_more(run);
+        if (!read_more(run))
+            return NULL;
     if (run->taken == unread->length)
         return NULL;
     char *line = unread->bytes + run->taken;
@@ -111,6 +114,29 @@ const struct value *saved_run_next(struct saved_run *run)
     return record;
 }
 
+char *saved_run_next_line(struct saved_run *run, size_t *length)
+{
+    return read_line(run, LONGEST_LINE, length);
+}
+
+void saved_run_attach(struct saved_run *run, const char *name, int fd)
+{
+    *run = (struct saved_run){name, .fd = fd};
+}
+
+static struct value text_member(const char *name, const char *text, struct value *next)
+{
+    return (struct value){VALUE_STRING, .name = name, .next = next, .bytes = (const uint8_t *)text,
+                          .size = strlen(text)};
+}
+
+void saved_run_begin(struct saved_run *run, const struct value *start, const char *source, const char *node)
+{
+    struct value place = text_member("node", node, start->first),
+                 name = text_member("source", source, &place);
+    run->start = values_copy(&run->lasting, &(struct value){VALUE_STRUCT, .first = &name});
+}
+
 void saved_run_shrink(struct saved_run *run)
 {
     if (run->name)
@@ -127,16 +153,7 @@ void saved_run_close(struct saved_run *run)
 
 uint64_t start_record_time(const struct value *start)
 {
-    struct tm parts = {0}, zone = {0};
-    const char *rest = strptime(member_text(start, "time"), "%Y-%m-%dT%H:%M:%S", &parts);
-    if (!rest)
-        return 0;
-    uint64_t fraction = 0;
-    rest += *rest == '.';
-    for (uint64_t unit = SECOND / 10; isdigit((uint8_t)*rest); unit /= 10)
-        fraction += unit * (uint64_t)(*rest++ - '0');
-    const time_t seconds = timegm(&parts) - (strptime(rest, "%z", &zone) ? zone.tm_gmtoff : 0);
-    return (uint64_t)MAX(seconds, 0) * SECOND + fraction;
+    return wall_time_parse(member_text(start, "time"));
 }
 
 static const char *word_of(const struct value *argument)

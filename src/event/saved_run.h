@@ -21,8 +21,15 @@ struct saved_run {
 
 /* Reads the start record. "-" is standard input. Call saved_run_close even if this fails. */
 bool saved_run_open(struct saved_run *run, const char *path, struct error *error);
-/* The next record, which lasts until the next call; NULL at the end. */
+/* Instead of that, for a descriptor, which becomes the run's. The first record is then still to be read. */
+void saved_run_attach(struct saved_run *run, const char *name, int fd);
+/* Keeps that record as the start, with where it came from. */
+void saved_run_begin(struct saved_run *run, const struct value *start, const char *source, const char *node);
+/* The next record, which lasts until the next call. NULL at the end; and, without `is_at_end`, if a pipe that
+ * does not block has no whole one yet. */
 const struct value *saved_run_next(struct saved_run *run);
+/* The same for text. The line has no newline. */
+char *saved_run_next_line(struct saved_run *run, size_t *length);
 /* Frees all but the start record, once the rest has been read. */
 void saved_run_shrink(struct saved_run *run);
 void saved_run_close(struct saved_run *run);

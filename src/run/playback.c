@@ -2,10 +2,6 @@
 
 #include "base/match.h"
 #include "event/replay.h"
-#include "run/outcome.h"
-
-/* Runs of one host share a source, so the ids of all but the first are moved apart. They stay below 2^53. */
-#define ID_SPACING (UINT64_C(1) << 40)
 
 struct track {
     struct saved_run *run;
@@ -21,7 +17,7 @@ struct playback {
     uint64_t moved;     /* runs whose ids were */
     VEC(struct run_source) sources;
     VEC(struct track *) heap; /* the one whose event is due first is at the top */
-    struct outcome outcome;
+    struct outcome *outcome;
     bool merges;
 };
 
@@ -42,14 +38,14 @@ static void end_track(struct playback *playback, struct track *track)
 {
     struct saved_run *run = track->run;
     if (track->unknown)
-        outcome_note_gap(&playback->outcome, "%s: left out %lu record%s that this glim cannot show",
-                         run->name, track->unknown, plural(track->unknown));
+        outcome_note_gap(playback->outcome, "%s: left out %lu record%s that this glim cannot show", run->name,
+                         track->unknown, plural(track->unknown));
     if (run->damaged > !track->has_summary)
-        outcome_note_gap(&playback->outcome, "%s: skipped %lu damaged line%s", run->name, run->damaged,
+        outcome_note_gap(playback->outcome, "%s: skipped %lu damaged line%s", run->name, run->damaged,
                          plural(run->damaged));
     if (!track->has_summary) {
-        outcome_add(&playback->outcome, NULL, track->lost);
-        outcome_note_gap(&playback->outcome,
+        outcome_add(playback->outcome, NULL, track->lost);
+        outcome_note_gap(playback->outcome,
                          "%s has no summary: the run was cut off, and is shown as far as it goes", run->name);
     }
     deliver(playback, &(struct event){EVENT_SOURCE_ENDED, .source_index = track->replay.source_index});
@@ -67,13 +63,13 @@ static void restart(struct playback *playback, struct track *track, const struct
 {
     struct error error;
     if (!start_record_check(start, track->run->name, &error))
-        outcome_note_gap(&playback->outcome, "%s", error.text);
+        outcome_note_gap(playback->outcome, "%s", error.text);
     if (!track->has_summary)
-        outcome_note_gap(&playback->outcome, "%s holds a run that was cut off, and then another",
+        outcome_note_gap(playback->outcome, "%s holds a run that was cut off, and then another",
                          track->run->name);
     deliver(playback, &(struct event){EVENT_SOURCE_ENDED, .source_index = track->replay.source_index});
     track->replay.offset = offset_of(playback, start);
-    track->replay.first_id = ++playback->moved * ID_SPACING;
+    track->replay.first_id = ++playback->moved * REPLAY_ID_SPACING;
     track->has_summary = false;
     track->lost = 0;
 }
@@ -85,11 +81,12 @@ static bool read_next(struct playback *playback, struct track *track)
     for (const struct value *record; (record = saved_run_next(track->run));) {
         const char *kind = member_text(record, "event");
         if (same(kind, "summary")) {
-            outcome_add(&playback->outcome, record, track->lost);
+            outcome_add(playback->outcome, record, track->lost);
             track->has_summary = true;
         } else if (same(kind, "start")) {
             restart(playback, track, record);
-        } else if (!replay_event(&track->replay, record, &track->next)) {
+        } else if (!replay_event(&track->replay, record, &track->next) ||
+                   (track->next.kind == EVENT_OTHER && !playback->view->takes_any_record)) {
             track->unknown++;
         } else if (track->next.kind == EVENT_MAP && playback->merges) {
             deliver(playback, &track->next);
@@ -155,7 +152,7 @@ static void add_track(struct playback *playback, struct track *track)
         shares_name |= same(earlier->name, name);
     track->replay.source = name;
     track->replay.offset = offset_of(playback, start);
-    track->replay.first_id = shares_name ? ++playback->moved * ID_SPACING : 0;
+    track->replay.first_id = shares_name ? ++playback->moved * REPLAY_ID_SPACING : 0;
     track->replay.has_returns = !start_record_has_option(merged ? merged : start, "--entry");
     if (!merged)
         vec_push(&playback->sources, (struct run_source){name, start, track->replay.offset});
@@ -169,9 +166,11 @@ static void add_track(struct playback *playback, struct track *track)
 }
 
 bool playback_run(struct saved_run *runs, size_t count, struct run_start start, struct view *view,
-                  struct error *error)
+                  struct outcome *outcome, struct error *error)
 {
-    struct playback playback = {view, .merges = count > 1 || member_parts(runs->start, "sources")};
+    struct playback playback = {view, .outcome = outcome,
+                                .merges = count > 1 || member(runs->start, "source") ||
+                                          member_parts(runs->start, "sources")};
     struct track *tracks = allocate_zeroed(count, sizeof *tracks);
     for (size_t i = 0; i < count; i++) {
         const uint64_t began = start_record_time(runs[i].start);
@@ -187,7 +186,7 @@ bool playback_run(struct saved_run *runs, size_t count, struct run_start start, 
     start.source_count = playback.sources.count;
     view->operations->start(view, &start);
     play(&playback, tracks, count);
-    const struct run_summary *summary = outcome_summary(&playback.outcome);
+    const struct run_summary *summary = outcome_summary(outcome);
     view->operations->finish(view, summary);
     if (summary->lost)
         say("%lu event%s lost while %s recorded", summary->lost, summary->lost == 1 ? " was" : "s were",
@@ -201,6 +200,6 @@ bool playback_run(struct saved_run *runs, size_t count, struct run_start start, 
     free(tracks);
     vec_free(&playback.sources);
     vec_free(&playback.heap);
-    outcome_free(&playback.outcome);
+
     return ok;
 }

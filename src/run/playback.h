@@ -2,8 +2,8 @@
 #pragma once
 
 #include "event/saved_run.h"
-#include "view/view.h"
+#include "run/outcome.h"
 
 /* The runs must be open. It holds one record of each at a time. `start` needs only its `argv` and `style`. */
 bool playback_run(struct saved_run *runs, size_t count, struct run_start start, struct view *view,
-                  struct error *error);
+                  struct outcome *outcome, struct error *error);

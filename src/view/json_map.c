@@ -112,6 +112,10 @@ void json_write_ranked(struct text *out, const struct answer *answer, const stru
         write_sums(out, answer, ranking);
     write_stack_parts(out, ranking->count ? ranking->entries[0]->key : NULL);
     text_add(out, map->kind == MAP_VALUE && !map->is_assigned ? ",\"adds\":true" : "");
+    if (answer->top)
+        json_number(out, "top", answer->top);
+    if (answer->divisor)
+        json_number(out, "divisor", answer->divisor);
     if (answer->epoch)
         json_number(out, "epoch", answer->epoch);
     json_key(out, "watched");

@@ -161,6 +161,7 @@ static void write_members(struct text *out, const struct event *event)
     case EVENT_STACK:
         return write_weight(out, event);
     case EVENT_MAP:
+        text_add(out, event->at_exit ? ",\"final\":true" : "");
         return json_write_answer(out, event->answer);
     default:
         return write_sample_or_print(out, event);
@@ -184,8 +185,14 @@ static void write_saved_members(struct text *out, const struct event *event)
 
 void json_write_event(struct text *out, const struct event *event, uint64_t start)
 {
-    json_begin_record(out, event->kind == EVENT_MAP && event->answer->interim ? "snapshot"
-                                                                              : event_kind_name(event->kind));
+    if (event->kind == EVENT_OTHER) {
+        text_add(out, "{\"event\":");
+        escape_json_string(out, member_text(event->saved, "event"));
+    } else {
+        json_begin_record(out, event->kind == EVENT_MAP && event->answer->interim
+                                   ? "snapshot"
+                                   : event_kind_name(event->kind));
+    }
     json_number(out, "ts", event->time - MIN(event->time, start));
     if (event->source)
         json_string(out, "source", event->source);
@@ -217,7 +224,8 @@ static bool wants_snapshot(struct json_view *self, const struct event *event)
 static void show(struct view *view, const struct event *event)
 {
     struct json_view *self = (struct json_view *)view;
-    const bool is_notice = event->kind == EVENT_LOST || event->kind == EVENT_THROTTLE;
+    const bool is_notice =
+        event->kind == EVENT_LOST || event->kind == EVENT_THROTTLE || event->kind == EVENT_SOURCE;
     if (event->kind == EVENT_MAP && event->answer->interim ? wants_snapshot(self, event)
                                                            : is_notice || view_admit(view, event))
         json_write_event(&view->output->pending, event, self->start);
@@ -243,6 +251,7 @@ struct view *json_view_new(struct output *output)
 {
     static const struct view_operations operations = {start, show, advance, finish, close_view};
     struct json_view *self = allocate_zeroed(1, sizeof *self);
-    self->view = (struct view){.operations = &operations, .output = output, .room = UINT64_MAX};
+    self->view = (struct view){
+        .operations = &operations, .output = output, .room = UINT64_MAX, .takes_any_record = true};
     return &self->view;
 }

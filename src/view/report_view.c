@@ -3,7 +3,6 @@
 #include "base/escape.h"
 #include "base/match.h"
 #include "event/saved_run.h"
-#include "view/latency.h"
 #include "view/profile_table.h"
 #include "view/script_map.h"
 #include "view/strace_line.h"
@@ -75,11 +74,9 @@ static void show_print(struct report_view *self, const struct event *event)
 static void show_map(struct report_view *self, const struct event *event)
 {
     struct output *output = self->view.output;
-    if (event->answer->interim)
-        return;
-    if (event->answer->map->kind == MAP_LATENCY)
-        latency_write(&output->pending, event->answer, event->is_go);
-    else
+    if (event->answer->map->kind == MAP_LATENCY && !(event->answer->interim && event->saved))
+        self->calls->operations->event(self->calls, event);
+    else if (!event->answer->interim)
         script_map_write(&output->pending, event->answer, (struct spelling){true, event->is_go});
 }
 

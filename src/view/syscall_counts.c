@@ -116,6 +116,7 @@ static void write_map(const struct counts_view *self, struct text *out, int figu
     static const char *const names[] = {[CALLS] = "@calls", [ERRORS] = "@errors", [TIME] = "@ns"};
     json_begin_record(out, "map");
     json_number(out, "ts", monotonic_now() - self->start);
+    text_add(out, ",\"final\":true");
     json_string(out, "name", names[figure]);
     json_string(out, "kind", figure == TIME ? "sum" : "count");
     text_add(out, ",\"entries\":[");

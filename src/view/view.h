@@ -86,6 +86,7 @@ struct view {
     uint64_t events;          /* shown so far */
     uint64_t snapshot_period; /* how often it wants an interim answer of every map; 0 for never */
     bool quiet;
+    bool takes_any_record; /* so it is given EVENT_OTHER */
 };
 
 struct view_operations {

@@ -20,7 +20,7 @@ static void play(struct view *view, const uint8_t *bytes, size_t size)
         view, &(struct run_start){.argv = (char *[]){NULL}, .sources = &source, .source_count = 1});
     for (char *rest = arena_string(&arena, (const char *)bytes, size), *line; (line = strsep(&rest, "\n"));) {
         const struct value *record = json_read(&arena, line, strlen(line));
-        if (*member_text(record, "event") && replay_event(&replay, record, &event))
+        if (*member_text(record, "event") && replay_event(&replay, record, &event) && (event.kind != EVENT_OTHER || view->takes_any_record))
             view->operations->event(view, &event);
     }
     view->operations->finish(view, &(struct run_summary){0});
@@ -34,9 +34,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     struct digest *digest = digest_new(DIGEST_SAVED);
     if (!output_open(&output, "/dev/null", &error))
         abort();
-    play(totals_view_new(report_view_new(&output, 0)), bytes, size);
-    play(totals_view_new(json_view_new(&output)), bytes, size);
-    play(totals_view_new(perfetto_view_new(&output)), bytes, size);
+    play(totals_view_new(report_view_new(&output, 0), size % 3 == 0), bytes, size);
+    play(totals_view_new(json_view_new(&output), size % 3 == 0), bytes, size);
+    play(totals_view_new(perfetto_view_new(&output), size % 3 == 0), bytes, size);
     play(digest_view_new(digest), bytes, size);
     pprof_write(&output, digest, &error);
 

@@ -11,6 +11,7 @@ enum {
     MOST_GAPS = 100,
     MOST_THROTTLED = 1000,
     MOST_RUNS = 20000,
+    MOST_SOURCES = 2000,
 };
 
 struct digest *digest_new(enum digest_use use)
@@ -78,15 +79,22 @@ void digest_note_gap(struct digest *digest, const char *format, ...)
                                           : "More is missing than is listed here.");
 }
 
+static void add_source(struct digest *digest, const struct run_source *source)
+{
+    if (digest->facts.sources.count == MOST_SOURCES)
+        return digest_note_gap(digest, "Only the first %d sources keep their configuration here.",
+                               MOST_SOURCES);
+    vec_push(&digest->facts.sources,
+             (struct run_source){digest_keep(digest, source->name), value_copy(&digest->arena, source->start),
+                                 source->offset});
+}
+
 void digest_start(struct digest *digest, const struct run_start *start)
 {
     digest->start = start->time;
     digest->facts.wall_time = start->wall_time;
-    for (const struct run_source *source = start->sources; source < start->sources + start->source_count;
-         source++)
-        vec_push(&digest->facts.sources,
-                 (struct run_source){digest_keep(digest, source->name),
-                                     value_copy(&digest->arena, source->start), source->offset});
+    for (size_t i = 0; i < start->source_count; i++)
+        add_source(digest, &start->sources[i]);
     if (!start->source_count)
         json_write_start(&digest->start_record, start);
 }
@@ -144,6 +152,8 @@ void digest_take(struct digest *digest, const struct event *event)
 {
     if (event->kind == EVENT_SOURCE_ENDED)
         return ledger_settle(&digest->ledger, event->source_index);
+    if (event->kind == EVENT_SOURCE)
+        return add_source(digest, &(struct run_source){event->source, event->saved, event->time});
     const uint64_t time = event->time - MIN(event->time, digest->start);
     digest->facts.duration = MAX(digest->facts.duration, time);
     digest->facts.events += event->kind != EVENT_LOST && event->kind != EVENT_THROTTLE &&

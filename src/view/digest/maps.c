@@ -1,5 +1,6 @@
 /* A digest's maps: those of the run, and those in which it adds up events. */
 #include "base/clock.h"
+#include "event/json_reader.h"
 #include "view/digest/parts.h"
 #include "view/strace_line.h"
 
@@ -35,6 +36,7 @@ struct taking {
     struct digest *digest;
     enum map_kind kind;
     uint64_t time;
+    const struct value *saved;
 };
 
 static struct digest_slot *slot_of_account(const struct taking *taking, size_t account)
@@ -64,16 +66,22 @@ static void note_change(void *context, size_t account, const struct answer_entry
     struct digest_slot *slot = slot_of_account(taking, account);
     if (!has_heat(digest, (size_t)(slot - digest->slots.items), taking->kind))
         return;
-    const uint64_t gap = taking->time - MIN(since - MIN(since, digest->start), taking->time);
+    const uint64_t own_time =
+                       taking->saved ? MIN(member_number(taking->saved, "ts"), taking->time) : taking->time,
+                   gap =
+                       since ? taking->time - MIN(since - MIN(since, digest->start), taking->time) : own_time;
     if (!slot->heats.all.step)
-        slot->heats.all.step = digest->facts.is_live ? LIVE_STEP : round_period(gap);
-    slot->heated_until = MAX(slot->heated_until, taking->time - gap / 2);
-    heats_add(&slot->heats, taking->time - gap / 2, taking->kind, entry, is_added);
+        slot->heats.all.step = taking->saved ? round_period(gap) : LIVE_STEP;
+    /* Each source is moved to begin with a column, or its answers could fall on their borders. */
+    const uint64_t middle =
+        taking->time - (taking->time - own_time) % slot->heats.all.step - MIN(gap, own_time) / 2;
+    slot->heated_until = MAX(slot->heated_until, middle);
+    heats_add(&slot->heats, middle, taking->kind, entry, is_added);
 }
 
 void digest_take_answer(struct digest *digest, const struct event *event, uint64_t time)
 {
-    struct taking taking = {digest, event->answer->map->kind, time};
+    struct taking taking = {digest, event->answer->map->kind, time, event->saved};
     ledger_take(&digest->ledger, event,
                 taking.kind >= MAP_HIST ? &(struct ledger_listener){note_change, &taking} : NULL);
     for (const struct value *part = event->answer->count ? event->answer->entries->key : NULL; part;
