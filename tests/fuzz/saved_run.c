@@ -20,7 +20,8 @@ static void play(struct view *view, const uint8_t *bytes, size_t size)
         view, &(struct run_start){.argv = (char *[]){NULL}, .sources = &source, .source_count = 1});
     for (char *rest = arena_string(&arena, (const char *)bytes, size), *line; (line = strsep(&rest, "\n"));) {
         const struct value *record = json_read(&arena, line, strlen(line));
-        if (*member_text(record, "event") && replay_event(&replay, record, &event) && (event.kind != EVENT_OTHER || view->takes_any_record))
+        if (*member_text(record, "event") && replay_event(&replay, record, &event) &&
+            (event.kind != EVENT_OTHER || view->takes_any_record))
             view->operations->event(view, &event);
     }
     view->operations->finish(view, &(struct run_summary){0});

@@ -35,8 +35,8 @@ struct digest_run {
 };
 
 struct digest_point {
- uint64_t time;
- double value;
+    uint64_t time;
+    double value;
 };
 
 /* One value of `sample` records that is a number. */

@@ -5,8 +5,8 @@
 #include "event/answer.h"
 
 struct heat_row {
- int64_t low, high;
- size_t number; /* its place in each column */
+    int64_t low, high;
+    size_t number; /* its place in each column */
 };
 
 struct heat_column {

@@ -13,8 +13,8 @@ void journal_write(const struct journal *journal, struct text *out);
 uint64_t journal_earlier(const struct journal *journal);
 
 struct slow_call {
- uint64_t duration;
- struct text records;
+    uint64_t duration;
+    struct text records;
 };
 
 /* The slowest calls. A zeroed one is empty and ready. */
