@@ -111,7 +111,7 @@ need_test_tools() {
     need_packages python3 python3-pytest python3-pytest-timeout python3-pytest-xdist binutils util-linux \
         bpftrace g++ libc++-dev libc++abi-dev lld rustc gdb dwz xz-utils elfutils debuginfod \
         systemtap-sdt-dev libc6-dbg runc crun strace systemd curl git busybox-static \
-        chromium chromium-driver python3-selenium
+        chromium chromium-driver python3-selenium python3-yaml
     want_packages python3.11-dbg
 }
 

@@ -190,7 +190,8 @@ def test_loss_and_gaps_reach_the_merged_summary(glim, tmp_path):
     lost = {"event": "lost", "ts": 1, "count": 5, "reason": "the ring was full"}
     cut = save(tmp_path / "cut", "a", lost, {"event": "from_a_later_release"}, summary=False)
     summary = merged(glim, cut, save(tmp_path / "whole", "b", lost))[-1]
-    assert (summary["lost"], summary["partial"], len(summary["gaps"])) == (10, True, 2)
+    assert (summary["lost"], summary["partial"], len(summary["gaps"])) == (10, True, 1)
+    assert "left out 1 record" in glim.run("report", cut).stderr
     assert "10 events were lost" in glim.run("report", cut, cut).stderr
 
 
