@@ -8,7 +8,19 @@ import tempfile
 from pathlib import Path
 from typing import Callable
 
-from . import calls, footprint, machine, page, profile, questions, saved_runs, startup, sustained, syscalls
+from . import (
+    calls,
+    cluster,
+    footprint,
+    machine,
+    page,
+    profile,
+    questions,
+    saved_runs,
+    startup,
+    sustained,
+    syscalls,
+)
 from .lab import Lab
 from .process import Failure
 from .report import Target, print_table
@@ -27,6 +39,7 @@ SECTIONS: dict[str, Callable[[Lab], list[Target]]] = {
     "page": page.run,
     "startup": startup.run,
     "report": saved_runs.run,
+    "cluster": cluster.run,
     "memory": footprint.memory,
     "size": footprint.size,
 }

@@ -81,6 +81,22 @@ static bool read_streams(struct merge *merge)
     return has_more;
 }
 
+/* After a signal, a reader that has stalled gets only a little longer. */
+static void flush(struct merge *merge)
+{
+    struct output *output = &merge->output;
+    const size_t written = output->written;
+    const uint64_t now = monotonic_now();
+    if (output_flush(output) || output->written != written || !merge->pool.interrupts)
+        merge->written_at = now;
+    else if (merge->pool.interrupts > 1 || now > merge->written_at + READER_PATIENCE_MS * MILLISECOND)
+        output->failure = ETIMEDOUT;
+    if (!output->failure && poll(&(struct pollfd){.fd = output->fd}, 1, 0) > 0)
+        output->failure = EPIPE;
+    if (output->failure)
+        pool_stop(&merge->pool);
+}
+
 static void keep_up(struct merge *merge, bool has_more)
 {
     const uint64_t time = wall_now() - MIN(wall_now(), merge->wall_time + USUAL_DELAY);
@@ -88,10 +104,7 @@ static void keep_up(struct merge *merge, bool has_more)
     if (!merge->is_announced && !is_any_opening(merge))
         announce(merge);
     merge->view->operations->advance(merge->view, has_more ? 0 : time);
-    if (!output_flush(&merge->output) && merge->pool.interrupts > 1)
-        merge->output.failure = ETIMEDOUT;
-    if (merge->output.failure)
-        pool_stop(&merge->pool);
+    flush(merge);
     merge_follow(merge, monotonic_now());
 }
 

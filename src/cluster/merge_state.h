@@ -28,7 +28,7 @@ struct merge {
     struct output output;
     struct view *view;         /* once the run has started */
     uint64_t start, wall_time; /* of that; events count from 0 */
-    uint64_t first_answer_at;
+    uint64_t first_answer_at, written_at;
     uint64_t events, room;
     bool is_announced;
 

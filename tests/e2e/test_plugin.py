@@ -111,7 +111,7 @@ def test_the_page_and_the_metrics_show_the_sum(cluster, pods):
 
 @with_service
 def test_the_other_commands(cluster, pods):
-    assert cluster.output("list", "deploy/web", "ste*").startswith("long step(")
+    assert cluster.output("list", "deploy/web", "ste*").startswith("step(long int i")
     assert [
         record["fn"] for record in Run(cluster.start("list", "web-a", "step", "--json")).of_kind("function")
     ] == ["step"]
@@ -232,7 +232,7 @@ def test_each_mistake_gets_one_line_with_its_fix(cluster, program, tmp_path):
         cluster.quirks["glim-a"] = quirks
         cluster.publish()
         assert expected in complaint("trace", "web-a", "stepp", "-o", "kept")
-    assert cluster.run("ask", "web-a", "-e", "uprobe:step { oops(); }").stderr.endswith(" ^^^^\n")
+    assert cluster.run("ask", "web-a", "-e", "uprobe:step { oops(); }").stderr.endswith(" ^^^^^^\n")
     assert "kubectl glim -n shop" in complaint("trace", "-n", "shop", "web-a", "step", status=2)
     assert "cannot go with" in complaint("trace", "web-a", "step", "--hist", "--entry", status=2)
     assert "no option -p" in complaint("trace", "-p", "1", "step", status=2)

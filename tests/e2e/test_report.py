@@ -264,3 +264,9 @@ def test_report_takes_runs_as_people_save_them(glim, program, tmp_path):
     assert "newer" in refusal(report(saved.replace(b'"format":1', b'"format":2')))
     assert "variant is not a saved run" in refusal(report(b"hello\n"))
     assert "overwrite" in refusal(glim.run("report", "-o", "run", "run"))
+
+
+@programs(SUBJECT)
+def test_counts_of_system_calls_merge_into_the_table(glim, program):
+    glim.output("syscalls", "-c", "--json", "-o", "run", "-e", "trace=write", "--", program, "kernel")
+    assert re.search(r"^100.00 +[\d.]+ +\d+ +4 +write$", glim.output("report", "run", "run"), re.M)
