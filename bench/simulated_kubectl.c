@@ -1,7 +1,7 @@
 /* Stands in for kubectl, and for the nodes behind it; bench/cluster.py says how it is used.
  *
- * `get` prints a prepared file. `exec` plays a node that sends a whole latency map each second, and notes when it was opened,
- * how late the reader ever made it, and how many calls it has told of. */
+ * `get` prints a prepared file. `exec` plays a node that sends a whole latency map each second, and notes
+ * when it was opened, how late the reader ever made it, and how many calls it has told of. */
 #include <poll.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -34,11 +34,14 @@ static int print_file(const char *name)
 }
 
 /* Each bucket gains one call a second. */
-static void print_map(const char *event, long seconds)
+static void print_map(bool is_final, long seconds)
 {
-    printf("{\"event\":\"%s\",\"ts\":%ld000000000,\"name\":\"@latency\",\"kind\":\"latency\",\"entries\":[", event, seconds);
+    printf("{\"event\":%s,\"ts\":%ld000000000,\"name\":\"@latency\",\"kind\":\"latency\",\"entries\":[",
+           is_final ? "\"map\",\"final\":true" : "\"snapshot\"", seconds);
     for (int function = 0; function < FUNCTIONS; function++) {
-        printf("%s{\"key\":[\"main.handler%d\"],\"value\":{\"calls\":%ld,\"sum\":%ld,\"max\":16000,\"buckets\":[", function ? "," : "", function, seconds * BUCKETS, seconds * BUCKETS * 6000);
+        printf("%s{\"key\":[\"main.handler%d\"],\"value\":{\"calls\":%ld,\"sum\":%ld,\"max\":16000,"
+               "\"buckets\":[",
+               function ? "," : "", function, seconds * BUCKETS, seconds * BUCKETS * 6000);
         for (int bucket = 0; bucket < BUCKETS; bucket++) {
             const long width = 64L << bucket / 16, low = (16 + bucket % 16) * width;
             printf("%s[%ld,%ld,%ld]", bucket ? "," : "", low, low + width - 1, seconds);
@@ -52,7 +55,8 @@ static void print_map(const char *event, long seconds)
 static bool is_stopped_before(double time)
 {
     char bytes[256];
-    while (now() < time && poll(&(struct pollfd){.events = POLLIN}, 1, (int)((time - now()) * 1000) + 1) > 0) {
+    while (now() < time &&
+           poll(&(struct pollfd){.events = POLLIN}, 1, (int)((time - now()) * 1000) + 1) > 0) {
         const ssize_t size = read(STDIN_FILENO, bytes, sizeof bytes);
         if (size <= 0 || memchr(bytes, 'q', (size_t)size))
             return true;
@@ -68,11 +72,11 @@ static int play_node(void)
     if (print_file("start.json") || fflush(stdout))
         return EXIT_FAILURE;
     while (!is_stopped_before(began + (double)seconds + 1)) {
-        print_map("snapshot", ++seconds);
+        print_map(false, ++seconds);
         const double lateness = now() - began - (double)seconds;
         latest = lateness > latest ? lateness : latest;
     }
-    print_map("map", seconds + 1);
+    print_map(true, seconds + 1);
     puts("{\"event\":\"summary\",\"events\":1,\"lost\":0}");
     FILE *notes = fopen("nodes", "ae");
     if (!notes)

@@ -8,6 +8,7 @@
 #include <string.h>
 
 enum {
+    FIRST_BLOCK_SIZE = 1024, /* a merge has thousands of arenas that hold little */
     BLOCK_SIZE = 64 * 1024
 };
 
@@ -28,7 +29,7 @@ void *arena_allocate(struct arena *arena, size_t size)
 {
     size = (size + 7) & ~(size_t)7;
     if (!arena->next || size > arena->left) {
-        size_t room = MAX(size, BLOCK_SIZE);
+        size_t room = MAX(size, arena->blocks ? MIN(4 * arena->blocks->size, BLOCK_SIZE) : FIRST_BLOCK_SIZE);
         struct arena_block *block = reallocate(NULL, 1, sizeof *block + room);
         *block = (struct arena_block){.older = arena->blocks, .size = room};
         start_block(arena, block);
@@ -65,16 +66,22 @@ char *arena_format(struct arena *arena, const char *format, ...)
     return text;
 }
 
+/* The newest block of a usual size stays: it is the largest of those. */
 void arena_reset(struct arena *arena)
 {
-    struct arena_block *block = arena->blocks;
-    while (block && block->older) {
-        struct arena_block *older = block->older;
-        free(block);
-        block = older;
+    struct arena_block *kept = NULL;
+    for (struct arena_block *block = arena->blocks, *older; block; block = older) {
+        older = block->older;
+        if (!kept && block->size <= BLOCK_SIZE)
+            kept = block;
+        else
+            free(block);
     }
-    if (block)
-        start_block(arena, block);
+    *arena = (struct arena){0};
+    if (kept) {
+        kept->older = NULL;
+        start_block(arena, kept);
+    }
 }
 
 void arena_free(struct arena *arena)

@@ -137,6 +137,15 @@ void saved_run_begin(struct saved_run *run, const struct value *start, const cha
     run->start = values_copy(&run->lasting, &(struct value){VALUE_STRUCT, .first = &name});
 }
 
+void saved_run_rest(struct saved_run *run)
+{
+    arena_free(&run->passing);
+    if (run->taken < run->unread.length)
+        return;
+    text_free(&run->unread);
+    run->taken = run->searched = 0;
+}
+
 void saved_run_shrink(struct saved_run *run)
 {
     if (run->name)

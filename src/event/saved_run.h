@@ -30,6 +30,8 @@ void saved_run_begin(struct saved_run *run, const struct value *start, const cha
 const struct value *saved_run_next(struct saved_run *run);
 /* The same for text. The line has no newline. */
 char *saved_run_next_line(struct saved_run *run, size_t *length);
+/* Gives back what memory it can while it waits for a pipe. */
+void saved_run_rest(struct saved_run *run);
 /* Frees all but the start record, once the rest has been read. */
 void saved_run_shrink(struct saved_run *run);
 void saved_run_close(struct saved_run *run);

@@ -12,7 +12,7 @@ struct report_view {
     struct view view;
     struct view *calls, *kernel, *runs; /* the trees of `trace`, strace's lines, and the tables of `bench` */
     struct stack_tree on_cpu, off_cpu;
- struct syscall_table counts;
+    struct syscall_table counts;
     uint32_t top;
     bool has_trees, has_runs;
     uint32_t open_line; /* one more than the source whose print did not end its line */
@@ -78,7 +78,8 @@ static void show_map(struct report_view *self, const struct event *event)
     struct output *output = self->view.output;
     if (event->answer->map->kind == MAP_LATENCY && !(event->answer->interim && event->saved))
         self->calls->operations->event(self->calls, event);
-    else if (!event->answer->interim && (self->has_trees || !syscall_table_take(&self->counts, event->answer)))
+    else if (!event->answer->interim &&
+             (self->has_trees || !syscall_table_take(&self->counts, event->answer)))
         script_map_write(&output->pending, event->answer, (struct spelling){true, event->is_go});
 }
 
@@ -115,9 +116,9 @@ static void finish(struct view *view, const struct run_summary *summary)
     if (self->has_runs)
         self->runs->operations->finish(self->runs, summary);
     syscall_table_sort(&self->counts);
-if (self->counts.rows.count)
- syscall_table_write(&view->output->pending, &self->counts, summary);
- if (self->on_cpu.amount)
+    if (self->counts.rows.count)
+        syscall_table_write(&view->output->pending, &self->counts, summary);
+    if (self->on_cpu.amount)
         profile_table_write(&view->output->pending, &self->on_cpu, false, self->top);
     if (self->off_cpu.amount)
         profile_table_write(&view->output->pending, &self->off_cpu, true, self->top);
@@ -130,7 +131,7 @@ static void close_view(struct view *view)
     self->kernel->operations->close(self->kernel);
     self->runs->operations->close(self->runs);
     syscall_table_free(&self->counts);
-stack_tree_free(&self->on_cpu);
+    stack_tree_free(&self->on_cpu);
     stack_tree_free(&self->off_cpu);
     free(self);
 }

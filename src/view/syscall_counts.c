@@ -9,7 +9,7 @@
 
 struct counts_view {
     struct view view;
-    struct view *json; /* takes the other records; NULL for text */
+    struct view *json;    /* takes the other records; NULL for text */
     struct table by_call; /* the indices of rows, plus one */
     struct syscall_table table;
     uint64_t start;
@@ -75,7 +75,8 @@ static void write_map(const struct counts_view *self, struct text *out, int figu
     json_string(out, "kind", figure == SYSCALL_TIME ? "sum" : "count");
     text_add(out, ",\"entries\":[");
     vec_each (row, &self->table.rows)
-        text_format(out, "%s{\"key\":[\"%s\"],\"value\":%lu}", row == self->table.rows.items ? "" : ",", row->name, row->figures[figure]);
+        text_format(out, "%s{\"key\":[\"%s\"],\"value\":%lu}", row == self->table.rows.items ? "" : ",",
+                    row->name, row->figures[figure]);
     text_add(out, "],\"watched\":");
     share_write_json(out, summary->probes->watched);
     text_add(out, summary->lost || summary->probes->watched < 1 ? ",\"partial\":true" : "");

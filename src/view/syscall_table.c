@@ -33,14 +33,18 @@ bool syscall_table_take(struct syscall_table *table, const struct answer *answer
     if (figure == SYSCALL_FIGURES || table->rows.count + answer->count > MOST_ROWS)
         return false;
     for (const struct answer_entry *entry = answer->entries; entry < answer->entries + answer->count; entry++)
-        row_named(table, entry->key && entry->key->kind == VALUE_STRING ? (const char *)entry->key->bytes : "others")->figures[figure] += figure == SYSCALL_TIME ? entry->total : entry->count;
+        row_named(table,
+                  entry->key && entry->key->kind == VALUE_STRING ? (const char *)entry->key->bytes : "others")
+            ->figures[figure] += figure == SYSCALL_TIME ? entry->total : entry->count;
     return true;
 }
 
 static int by_time(const void *left, const void *right)
 {
     const struct syscall_row *a = left, *b = right;
-    return a->figures[SYSCALL_TIME] != b->figures[SYSCALL_TIME] ? COMPARE(b->figures[SYSCALL_TIME], a->figures[SYSCALL_TIME]) : strcmp(a->name, b->name);
+    return a->figures[SYSCALL_TIME] != b->figures[SYSCALL_TIME]
+               ? COMPARE(b->figures[SYSCALL_TIME], a->figures[SYSCALL_TIME])
+               : strcmp(a->name, b->name);
 }
 
 void syscall_table_sort(struct syscall_table *table)
@@ -50,13 +54,15 @@ void syscall_table_sort(struct syscall_table *table)
 
 static void write_figures(struct text *out, const uint64_t *figures, uint64_t all_time)
 {
-    text_format(out, "%6.2f %11.6f %11lu %9lu ", 100.0 * (double)figures[SYSCALL_TIME] / (double)MAX(all_time, 1),
-                (double)figures[SYSCALL_TIME] / (double)SECOND, figures[SYSCALL_TIME] / MAX(figures[SYSCALL_CALLS], 1) / MICROSECOND,
-                figures[SYSCALL_CALLS]);
+    text_format(out, "%6.2f %11.6f %11lu %9lu ",
+                100.0 * (double)figures[SYSCALL_TIME] / (double)MAX(all_time, 1),
+                (double)figures[SYSCALL_TIME] / (double)SECOND,
+                figures[SYSCALL_TIME] / MAX(figures[SYSCALL_CALLS], 1) / MICROSECOND, figures[SYSCALL_CALLS]);
     text_format(out, "%9.0lu ", figures[SYSCALL_ERRORS]);
 }
 
-void syscall_table_write(struct text *out, const struct syscall_table *table, const struct run_summary *summary)
+void syscall_table_write(struct text *out, const struct syscall_table *table,
+                         const struct run_summary *summary)
 {
     static const char rule[] = "------ ----------- ----------- --------- --------- ----------------\n";
     uint64_t total[SYSCALL_FIGURES] = {0};

@@ -3,6 +3,7 @@
 
 #include "base/arena.h"
 #include "base/vec.h"
+#include "event/answer.h"
 #include "view/view.h"
 
 enum syscall_figure {
@@ -30,5 +31,6 @@ struct syscall_row *syscall_table_add(struct syscall_table *table, const char *n
 bool syscall_table_take(struct syscall_table *table, const struct answer *answer);
 /* By time, longest first. */
 void syscall_table_sort(struct syscall_table *table);
-void syscall_table_write(struct text *out, const struct syscall_table *table, const struct run_summary *summary);
+void syscall_table_write(struct text *out, const struct syscall_table *table,
+                         const struct run_summary *summary);
 void syscall_table_free(struct syscall_table *table);

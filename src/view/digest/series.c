@@ -6,7 +6,7 @@
 
 enum {
     MOST_SERIES = 512,
- MOST_CHARTED_RUNS = 100, /* of a benchmark, whose counters are all kept */
+    MOST_CHARTED_RUNS = 100, /* of a benchmark, whose counters are all kept */
     MOST_POINTS = 1200,
     DEEPEST_FIELD = 3,
 };
@@ -18,8 +18,8 @@ static struct digest_series *series_for(struct digest *digest, const char *name,
             (!event->source || same(series->source, event->source)))
             return series;
     if (event->run > MOST_CHARTED_RUNS)
- return NULL;
-if (digest->facts.series.count == MOST_SERIES) {
+        return NULL;
+    if (digest->facts.series.count == MOST_SERIES) {
         digest_note_gap(digest, "Only the first %d sampled series are charted.", MOST_SERIES);
         return NULL;
     }
