@@ -116,9 +116,9 @@ bool stream_read(struct merge *merge, struct stream *stream)
         if (!record) {
             if (stream->run.is_at_end)
                 close_fd(&connection->output);
- saved_run_rest(&stream->run);
- replay_free(&stream->replay);
- return connection->is_readable = false;
+            saved_run_rest(&stream->run);
+            replay_free(&stream->replay);
+            return connection->is_readable = false;
         }
         (stream->run.start ? take_record : take_start)(merge, stream, record);
     }
