@@ -23,6 +23,16 @@ static const struct command *find_command(const struct program *program, const c
     return NULL;
 }
 
+/* Found out only afterwards, that would cost the run. */
+static void warn_of_text(const struct settings *settings)
+{
+    const char *ending = settings->output ? strrchr(settings->output, '.') : NULL;
+    if (ending && is_one_of(ending, ".jsonl .html .pprof") && !settings->json && !settings->format &&
+        settings->command->bit & (FOR_LIVE | FOR_BENCH))
+        say("%s will hold plain text; --json saves a run, from which `glim report` makes the other formats",
+            settings->output);
+}
+
 /* What is to be printed instead of running a command goes into `help`. */
 static int dispatch(char **argv, struct text *help, struct error *error)
 {
@@ -53,6 +63,7 @@ static int dispatch(char **argv, struct text *help, struct error *error)
         return EXIT_SUCCESS;
     }
     settings.argv = argv;
+    warn_of_text(&settings);
     return command->run(&settings, error);
 }
 

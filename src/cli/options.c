@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/match.h"
 #include "cli/option_table.h"
+#include "view/web/listener.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -224,6 +225,8 @@ bool settings_parse(struct settings *settings, const struct command *command, ch
     }
     if (settings->snapshot_period && !settings->json)
         return fail(error, "--every saves maps in a run, so it goes with --json");
+    if (settings->web && !listener_check(settings->web, error))
+        return false;
     if ((settings->token_file || settings->series_limit) && !settings->web)
         return fail(error, "--web-token-file and --max-series go with --web");
     /* People give strace's -f by habit, and every other target follows forks anyway. */

@@ -45,6 +45,13 @@ static void read_return(struct event *event)
     }
 }
 
+/* Larger ones, some years of nanoseconds, could make a total wrap around. */
+static bool has_amount(const struct value *record, const char *key)
+{
+    const double amount = member_real(record, key, -1);
+    return amount >= 0 && amount < 0x1p56;
+}
+
 static bool read_members(struct replay *replay, const struct value *record, struct event *event)
 {
     switch (event->kind) {
@@ -70,7 +77,7 @@ static bool read_members(struct replay *replay, const struct value *record, stru
     case EVENT_LOST:
         event->lost = member_number(record, "count");
         event->reason = member_text(record, "reason");
-        return true;
+        return has_amount(record, "count");
     case EVENT_SAMPLE:
     case EVENT_COUNTERS:
         event->run = (uint32_t)member_number(record, "run");
@@ -86,7 +93,7 @@ static bool read_members(struct replay *replay, const struct value *record, stru
         event->weight.period =
             same(member_text(record, "unit"), "ns") ? 0 : MAX(member_number(record, "period"), 1);
         read_stack(replay, "frames", event);
-        return event->stack != NULL;
+        return event->stack && has_amount(record, "weight");
     case EVENT_MAP: {
         struct answer *answer = saved_map_read(&replay->arena, record);
         event->at_exit = member_is_true(record, "final");

@@ -55,6 +55,18 @@ static char *read_line(struct saved_run *run, size_t most, size_t *length)
     return line;
 }
 
+/* If files were joined and one was cut off, the next begins in the middle of a line. A failed reading has
+ * gone no further than its first quote. */
+static const struct value *read_joined_start(struct saved_run *run, char *line, size_t length)
+{
+    static const char opening[] = "{\"", rest[] = "event\":\"start\",\"format\":";
+    char *found = memmem(line, length, rest, strlen(rest));
+    if (!run->start || !found || found <= line + strlen(opening))
+        return NULL;
+    found = memcpy(found - strlen(opening), opening, sizeof opening - 1);
+    return json_read(&run->passing, found, (size_t)(line + length - found));
+}
+
 /* Skips blank lines. NULL at the end; also, with *is_damaged set, for a line that is no record. */
 static const struct value *read_record(struct saved_run *run, size_t most, bool *is_damaged)
 {
@@ -68,6 +80,7 @@ static const struct value *read_record(struct saved_run *run, size_t most, bool 
         run->is_wide |= starts_with(line, "\xff\xfe") || starts_with(line, "\xfe\xff");
         run->is_packed |= starts_with(line, "\x1f\x8b");
         const struct value *record = json_read(&run->passing, line + skipped, length - skipped);
+        record = record ? record : read_joined_start(run, line, length);
         *is_damaged = !*member_text(record, "event");
         return *is_damaged ? NULL : record;
     }

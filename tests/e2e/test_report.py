@@ -130,7 +130,8 @@ def test_latencies_merge(glim, program, tmp_path):
 @programs(SERVICE)
 def test_what_is_printed_again_and_again_is_counted_once(glim, service, tmp_path):
     script = """uprobe:step { @kept = count(); @cleared = hist(arg0); @late = count(); @unseen = count(); }
-        interval:ms:30 { print(@kept); print(@late); print(@cleared); clear(@cleared); zero(@late); clear(@unseen); }"""
+        interval:ms:30 { print(@kept); print(@late); print(@cleared); clear(@cleared); zero(@late);
+                         clear(@unseen); }"""
     arguments = ["--json", "--every", "20ms", "-o", "run", "-p", service.pid, "--budget", "off", "-e", script]
     asking = glim.start_tracing(*arguments, command="ask")
     path = tmp_path / "run"
@@ -270,3 +271,15 @@ def test_report_takes_runs_as_people_save_them(glim, program, tmp_path):
 def test_counts_of_system_calls_merge_into_the_table(glim, program):
     glim.output("syscalls", "-c", "--json", "-o", "run", "-e", "trace=write", "--", program, "kernel")
     assert re.search(r"^100.00 +[\d.]+ +\d+ +4 +write$", glim.output("report", "run", "run"), re.M)
+
+
+def test_joined_runs_add_up_even_if_one_was_cut_off(glim, tmp_path):
+    def stack(weight):
+        return {"event": "stack", "frames": [{"fn": "f"}], "weight": weight, "unit": "samples"}
+
+    run = save(tmp_path / "run", "a", *map(stack, (5, -1, "7", 2**64 - 1)))
+    whole = glim.output("report", "--json", save(tmp_path / "whole", "a", stack(5)))
+    (tmp_path / "joined").write_text(whole[:-30] + whole)
+    joined, damaged = (glim.run("report", "--format", "folded", path) for path in ("joined", run))
+    assert joined.stdout == "f 10\n" and "cut off" in joined.stderr
+    assert damaged.stdout == "f 5\n" and "left out 3 records" in damaged.stderr

@@ -75,6 +75,7 @@ static void note_change(void *context, size_t account, const struct answer_entry
     /* Each source is moved to begin with a column, or its answers could fall on their borders. */
     const uint64_t middle =
         taking->time - (taking->time - own_time) % slot->heats.all.step - MIN(gap, own_time) / 2;
+    slot->has_history |= since || digest->facts.is_live;
     slot->heated_until = MAX(slot->heated_until, middle);
     heats_add(&slot->heats, middle, taking->kind, entry, is_added);
 }

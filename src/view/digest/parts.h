@@ -25,6 +25,7 @@ struct digest_slot {
     size_t index; /* an event_map, or an account of the ledger */
     struct heats heats;
     uint64_t heated_until;
+    bool has_history; /* some source has given more than one answer */
 };
 
 struct digest {

@@ -62,6 +62,11 @@ static bool parse(struct listener *listener, const char *text, struct error *err
     return true;
 }
 
+bool listener_check(const char *address, struct error *error)
+{
+    return parse(&(struct listener){0}, address, error);
+}
+
 static bool resolve(const char *name, union address *address, struct error *error)
 {
     if (read_literal(name, address))

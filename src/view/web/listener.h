@@ -16,6 +16,8 @@ struct listener {
 
 /* At "PORT", "ADDR:PORT" or "[ADDR]:PORT". */
 bool listener_open(struct listener *listener, const char *address, struct error *error);
+/* Whether that would be understood. */
+bool listener_check(const char *address, struct error *error);
 /* Whether a Host header, which may be NULL, is one that a stranger's DNS cannot have pointed here. Any port
  * will do, since tunnels change it. */
 bool listener_answers_to(const struct listener *listener, const char *host);

@@ -49,6 +49,8 @@ static int by_total(const void *left, const void *right)
 static void write_heats(struct text *out, const struct digest *digest, struct digest_slot *slot)
 {
     struct heats *heats = &slot->heats;
+    if (!slot->is_of_events && !slot->has_history)
+        return text_add(out, ",\"heat\":[]");
     text_add(out, ",\"heat\":[");
     if (heats->all.step) {
         heats_reach(heats, slot->is_of_events ? digest->facts.duration : slot->heated_until);
