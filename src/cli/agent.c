@@ -1,5 +1,6 @@
 #include "base/match.h"
 #include "cli/options.h"
+#include "cluster/agent/pod_pattern.h"
 #include "cluster/agent/server.h"
 #include "cluster/agent/shell.h"
 #include "cluster/agent/supervisor.h"
@@ -32,8 +33,12 @@ static int run_command(const struct settings *settings, uint64_t expiry, struct 
 
 static int serve(const struct settings *settings, uint64_t expiry, struct error *error)
 {
-    (void)settings;
-    return server_run(expiry, error) ? EXIT_SUCCESS : EXIT_FAILURE;
+    vec_each (pattern, &settings->recorded_pods)
+        if (!pod_pattern_check(*pattern, error))
+            return EXIT_USAGE;
+    return server_run(settings->recorded_pods.items, settings->recorded_pods.count, expiry, error)
+               ? EXIT_SUCCESS
+               : EXIT_FAILURE;
 }
 
 static int run(const struct settings *settings, struct error *error)

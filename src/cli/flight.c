@@ -1,7 +1,7 @@
 #include "base/clock.h"
 #include "base/match.h"
 #include "cli/syscall_options.h"
-#include "run/flight/dump.h"
+#include "run/flight/container.h"
 #include "run/flight/recorder.h"
 #include "view/json.h"
 #include "view/json_view.h"
@@ -9,6 +9,7 @@
 
 enum {
     USUAL_RING = 4 << 20,
+    POD_RING = 1 << 20,
     LEAST_RING = 16 << 10,
     LARGEST_RING = 256 << 20,
     USUAL_FOLDER = 256 << 20,
@@ -32,16 +33,18 @@ static int record(const struct settings *settings, bool in_background, struct er
                EXIT_USAGE;
     request.options.path = LONGEST_PATH;
     request.options.record = FLIGHT_RECORD;
-    const struct recorder_setup setup = {
-        &settings->target,
-        &request,
-        settings->argv,
-        settings->name,
-        settings->dump_folder || in_background ? settings->dump_folder : ".",
-        folder_size(settings),
-        settings->duration,
-        settings->ring_size ? 2U << (63 - __builtin_clzl(settings->ring_size - 1)) : USUAL_RING,
-        settings->rings};
+    const struct recorder_setup setup = {&settings->target,
+                                         &request,
+                                         settings->argv,
+                                         settings->name,
+                                         settings->dump_folder || in_background ? settings->dump_folder : ".",
+                                         folder_size(settings),
+                                         settings->duration,
+                                         settings->ring_size
+                                             ? 2U << (63 - __builtin_clzl(settings->ring_size - 1))
+                                         : settings->target.pod ? POD_RING
+                                                                : USUAL_RING,
+                                         settings->rings};
     int status = EXIT_SUCCESS;
     return (in_background ? recorder_start(&setup, error) : recorder_run(&setup, &status, error))
                ? status
@@ -67,7 +70,7 @@ static bool describe(const struct recorder_card *card, struct recorder_status *s
         status->recorded += rings_at(&rings, index)->head;
         status->rings_used += rings_at(&rings, index)->head != 0;
     }
-    status->shares_a_ring = card->rings.count > 1 && status->rings_used == card->rings.count;
+    status->shares_a_ring = rings_ran_out(&rings);
     return true;
 }
 
@@ -95,26 +98,49 @@ static bool show_status(const struct settings *settings, const struct card_list 
     return output_close(&output, error);
 }
 
-static bool dump(const struct settings *settings, const struct recorder_card *card, struct error *error)
+static bool deliver(const struct settings *settings, struct dump *dump, struct error *error)
 {
-    CLEANUP(rings_close) struct rings rings;
     CLEANUP(text_free) struct text path = {0};
     char folder[CARD_TEXT];
-    struct dump wanted = {card, .argv = settings->argv, .reason = "asked for", .last = settings->last};
+    const bool is_in_folder = settings->dump_folder && !settings->output,
+               ok = is_in_folder ? dump_folder_prepare(settings->dump_folder, folder, sizeof folder, error) &&
+                                       dump_into_folder(dump, folder, folder_size(settings), dump->card->pid,
+                                                        &path, error)
+                                 : dump_write(dump, settings->output, settings->json, error);
+    if (ok && (is_in_folder || settings->output))
+        say("dumped %lu event%s to %s", dump->events, dump->events == 1 ? "" : "s",
+            is_in_folder ? text_string(&path) : settings->output);
+    return ok || fail_context(error, "the recording goes on, but there is no dump");
+}
+
+static struct dump dump_asked_for(const struct settings *settings)
+{
+    return (struct dump){.argv = settings->argv, .reason = "asked for", .last = settings->last};
+}
+
+static bool dump_recorder(const struct settings *settings, const struct recorder_card *card,
+                          struct error *error)
+{
+    CLEANUP(rings_close) struct rings rings;
+    struct dump dump = dump_asked_for(settings);
+    dump.card = card;
     if (!rings_open(&rings, card->rings, -1, error))
         return false;
     for (uint32_t index = 0; index < card->rings.count; index++)
-        snapshot_add(&wanted.snapshot, &rings, index);
-    const bool is_in_folder = settings->dump_folder && !settings->output,
-               ok = is_in_folder ? dump_folder_prepare(settings->dump_folder, folder, sizeof folder, error) &&
-                                       dump_into_folder(&wanted, folder, folder_size(settings), card->pid,
-                                                        &path, error)
-                                 : dump_write(&wanted, settings->output, settings->json, error);
-    snapshot_free(&wanted.snapshot);
-    if (ok && (is_in_folder || settings->output))
-        say("dumped %lu event%s to %s", wanted.events, wanted.events == 1 ? "" : "s",
-            is_in_folder ? text_string(&path) : settings->output);
-    return ok || fail_context(error, "the recording goes on, but there is no dump");
+        snapshot_add(&dump.snapshot, &rings, index);
+    const bool ok = deliver(settings, &dump, error);
+    snapshot_free(&dump.snapshot);
+    return ok;
+}
+
+static bool dump_container(const struct settings *settings, struct error *error)
+{
+    CLEANUP(container_dump_free) struct container_dump container = {0};
+    struct dump dump = dump_asked_for(settings);
+    const bool ok = container_dump_find(&container, settings->target.container, &dump, error) &&
+                    deliver(settings, &dump, error);
+    snapshot_free(&dump.snapshot);
+    return ok;
 }
 
 static bool manage(const struct settings *settings, const char *action, struct card_list *cards,
@@ -125,6 +151,8 @@ static bool manage(const struct settings *settings, const char *action, struct c
         return false;
     if (same(action, "status") && (cards->count || !is_chosen))
         return show_status(settings, cards, error);
+    if (same(action, "dump") && !cards->count && settings->target.container && !settings->name)
+        return dump_container(settings, error);
     if (!cards->count)
         return fail(error, is_chosen ? "no recorder has that name or target; `glim flight status` lists them"
                                      : "no recorder is running; `glim flight start TARGET` starts one");
@@ -134,7 +162,7 @@ static bool manage(const struct settings *settings, const char *action, struct c
                     "lists them",
                     cards->count);
     if (same(action, "dump"))
-        return dump(settings, cards->items, error);
+        return dump_recorder(settings, cards->items, error);
     if (!registry_stop(cards->items, error))
         return false;
     say("stopped recording %s", cards->items->given);

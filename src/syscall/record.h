@@ -28,6 +28,7 @@ enum syscall_record_kind {
 enum {
     DEATH_OF_PROCESS = 1, /* it was the last thread */
     DEATH_BY_OOM = 2,
+    DEATH_OF_INIT = 4, /* it was pid 1 of its namespace */
 };
 
 #define NO_GOROUTINE UINT64_MAX

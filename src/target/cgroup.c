@@ -1,6 +1,5 @@
 #include "target/cgroup.h"
 
-#include "base/arena.h"
 #include "base/file.h"
 #include "base/match.h"
 
@@ -63,6 +62,26 @@ bool cgroup_list(const char *folder, struct pid_list *out)
     return exists;
 }
 
+static int oldest_first(const void *left, const void *right)
+{
+    const struct resident *a = left, *b = right;
+    return a->vitals.born != b->vitals.born ? COMPARE(a->vitals.born, b->vitals.born)
+                                            : COMPARE(a->pid, b->pid);
+}
+
+void cgroup_list_by_age(const char *folder, struct residents *out)
+{
+    struct pid_list pids = {0};
+    cgroup_list(folder, &pids);
+    vec_each (pid, &pids) {
+        struct resident resident = {.pid = *pid};
+        if (procfs_vitals(*pid, &resident.vitals))
+            vec_push(out, resident);
+    }
+    vec_sort(out, oldest_first);
+    vec_free(&pids);
+}
+
 static long type_of(const char *folder)
 {
     struct statfs system;
@@ -111,8 +130,14 @@ static bool judge_unit(struct walk *walk, const char *name, unsigned depth)
     return true;
 }
 
-/* What a folder would be the container of, or NULL. With the systemd driver its name is RUNTIME-ID.scope. */
-static const char *container_id(struct arena *arena, const char *name)
+const char *cgroup_bare_id(const char *id)
+{
+    const char *scheme = strstr(id, "://");
+    return scheme && scheme[strlen("://")] ? scheme + strlen("://") : id;
+}
+
+/* With the systemd driver the name is RUNTIME-ID.scope. */
+const char *cgroup_container_id(struct arena *arena, const char *name)
 {
     static const char *const runtimes[] = {"docker-", "cri-containerd-", "containerd-", "nerdctl-",
                                            "crio-",   "libpod-",         "runc-",       "crun-"};
@@ -136,7 +161,7 @@ static bool judge_container(struct walk *walk, const char *name, unsigned depth)
 {
     (void)depth;
     struct search *search = (struct search *)walk;
-    const char *id = container_id(&search->arena, name);
+    const char *id = cgroup_container_id(&search->arena, name);
     if (!id || !starts_with(id, search->name))
         return true;
     const bool is_exact = same(id, search->name) || same(name, search->name),
@@ -148,21 +173,26 @@ static bool judge_container(struct walk *walk, const char *name, unsigned depth)
 }
 
 /* "podUID", or with the systemd driver "kubepods-burstable-podUID.slice", where the uid has _ for -. */
+static const char *pod_uid(struct arena *arena, const char *name)
+{
+    const bool is_slice = ends_with(name, ".slice");
+    const char *dash = is_slice ? strrchr(name, '-') : NULL, *rest = dash ? dash + 1 : name;
+    if (!starts_with(rest, "pod") || (is_slice ? !dash : is_unit(name)))
+        return NULL;
+    char *uid = arena_format(arena, "%s", rest + strlen("pod"));
+    uid[strlen(uid) - (is_slice ? strlen(".slice") : 0)] = '\0';
+    for (char *at = uid; is_slice && (at = strchr(at, '_'));)
+        *at = '-';
+    return uid;
+}
+
 static bool judge_pod(struct walk *walk, const char *name, unsigned depth)
 {
     struct search *search = (struct search *)walk;
-    const bool is_slice = ends_with(name, ".slice");
-    const char *dash = is_slice ? strrchr(name, '-') : NULL, *rest = dash ? dash + 1 : name;
-    if (!starts_with(rest, "pod"))
-        return true;
-    rest += strlen("pod");
-    for (const char *wanted = search->name; *wanted; wanted++, rest++)
-        if (*rest != (is_slice && *wanted == '-' ? '_' : *wanted))
-            return true;
-    if (!same(rest, is_slice ? ".slice" : ""))
-        return true;
-    propose(search, depth);
-    return false;
+    const bool fits = same(pod_uid(&search->arena, name), search->name);
+    if (fits)
+        propose(search, depth);
+    return !fits;
 }
 
 struct folders {
@@ -251,15 +281,14 @@ bool cgroup_find(enum cgroup_naming naming, const char *name, struct text *folde
                                                                 : judge_container},
                             .name = name};
     struct folders hierarchies = {0};
-    const char *scheme = strstr(name, "://"); /* as Kubernetes writes an id */
     folder->length = 0;
     if (naming == CGROUP_BY_PATH &&
         (type_of(name) == CGROUP2_SUPER_MAGIC || type_of(name) == CGROUP_SUPER_MAGIC))
         text_add(folder, name);
     else if (naming == CGROUP_BY_UNIT && !is_unit(name))
         search.name = arena_format(&search.arena, "%s.service", name);
-    else if (naming == CGROUP_BY_CONTAINER && scheme && scheme[strlen("://")])
-        search.name = scheme + strlen("://");
+    else if (naming == CGROUP_BY_CONTAINER)
+        search.name = cgroup_bare_id(name);
     search.near.wanted = search.name;
     list_mounts(&search.arena, "cgroup2", &hierarchies);
     list_mounts(&search.arena, "cgroup", &hierarchies);
@@ -271,4 +300,37 @@ bool cgroup_find(enum cgroup_naming naming, const char *name, struct text *folde
     text_free(&search.walk.path);
     arena_free(&search.arena);
     return ok;
+}
+
+struct pod_census {
+    struct walk walk;
+    struct arena arena;
+    void (*take)(void *context, const char *uid, uint64_t id);
+    void *context;
+};
+
+/* Pods are not looked for in a pod, nor in a leaf. */
+static bool count_pod(struct walk *walk, const char *name, unsigned depth)
+{
+    (void)depth;
+    struct pod_census *census = (struct pod_census *)walk;
+    const char *uid = pod_uid(&census->arena, name);
+    if (uid)
+        census->take(census->context, uid, cgroup_id(text_string(&walk->path)));
+    return !(uid && strstr(text_string(&walk->path), "kubepods")) && !is_leaf(text_string(&walk->path));
+}
+
+void cgroup_each_pod(void (*take)(void *context, const char *uid, uint64_t id), void *context)
+{
+    struct pod_census census = {{.visit = count_pod}, .take = take, .context = context};
+    struct folders hierarchies = {0};
+    list_mounts(&census.arena, "cgroup2", &hierarchies);
+    vec_each (hierarchy, &hierarchies) {
+        census.walk.path.length = 0;
+        text_add(&census.walk.path, *hierarchy);
+        descend(&census.walk, 0);
+    }
+    vec_free(&hierarchies);
+    text_free(&census.walk.path);
+    arena_free(&census.arena);
 }

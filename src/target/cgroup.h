@@ -1,6 +1,7 @@
 /* Finding a cgroup by its path, its unit, its container or its pod, from the cgroup tree alone. */
 #pragma once
 
+#include "base/arena.h"
 #include "target/procfs.h"
 
 enum cgroup_naming {
@@ -17,3 +18,21 @@ bool cgroup_find(enum cgroup_naming naming, const char *name, struct text *folde
 uint64_t cgroup_id(const char *folder);
 /* Appends the processes in it and below it. False if it is gone. */
 bool cgroup_list(const char *folder, struct pid_list *out);
+
+struct resident {
+    pid_t pid;
+    struct vitals vitals;
+};
+
+struct residents {
+    VEC_FIELDS(struct resident);
+};
+
+/* The same for those that are alive, oldest first. */
+void cgroup_list_by_age(const char *folder, struct residents *out);
+/* What a folder of this name would be the container of, or NULL. */
+const char *cgroup_container_id(struct arena *arena, const char *name);
+/* Without the "containerd://" that Kubernetes puts before an id. */
+const char *cgroup_bare_id(const char *id);
+/* Gives the uid of each pod in the hierarchy of version 2, and the id of its cgroup. */
+void cgroup_each_pod(void (*take)(void *context, const char *uid, uint64_t id), void *context);

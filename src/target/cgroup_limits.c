@@ -4,7 +4,9 @@
 #include "base/file.h"
 #include "base/match.h"
 #include "base/vec.h"
+#include "target/procfs.h"
 
+#include <glob.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -31,6 +33,7 @@ struct reading {
     struct text text;
     VEC(struct membership) memberships;
     struct limits *limits;
+    pid_t pid; /* whose memberships they are */
 };
 
 struct rule {
@@ -234,6 +237,55 @@ static void climb(struct arena *arena, struct membership *place, const char *fol
     }
 }
 
+/* Moves *path past its leading "/..", and counts those. */
+static size_t take_climbs(const char **path)
+{
+    size_t count = 0;
+    for (; starts_with(*path, "/..") && strchr("/", (*path)[3]); *path += 3)
+        count++;
+    return count;
+}
+
+static bool lists_pid(const char *path, pid_t wanted)
+{
+    struct pid_list pids = {0};
+    bool found = false;
+    procfs_read_pids(path, &pids);
+    vec_each (pid, &pids)
+        found |= *pid == wanted;
+    vec_free(&pids);
+    return found;
+}
+
+/* With the host's hierarchy mounted in a cgroup namespace, paths start from glim's own cgroup, and omit the
+ * `unnamed` folders that the two have in common. Those are found by looking for the process. */
+static const char *search_folder(struct reading *reading, const char *mount, size_t unnamed, const char *rest)
+{
+    const char *pattern = mount, *folder = NULL;
+    glob_t found = {0};
+    while (unnamed--)
+        pattern = arena_format(&reading->arena, "%s/*", pattern);
+    glob(arena_format(&reading->arena, "%s%s/cgroup.procs", pattern, rest), GLOB_NOESCAPE, NULL, &found);
+    for (size_t i = 0; !folder && i < found.gl_pathc; i++)
+        if (lists_pid(found.gl_pathv[i], reading->pid))
+            folder = arena_string(&reading->arena, found.gl_pathv[i],
+                                  strlen(found.gl_pathv[i]) - strlen("/cgroup.procs"));
+    globfree(&found);
+    return folder;
+}
+
+/* Where the cgroup at `path` is, if `root` is mounted at `mount`; or NULL. */
+static const char *locate(struct reading *reading, const char *root, const char *mount, const char *path)
+{
+    const size_t root_climbs = take_climbs(&root), path_climbs = take_climbs(&path);
+    const size_t length = same(root, "/") ? 0 : strlen(root);
+    if (root_climbs > path_climbs && !length)
+        return search_folder(reading, mount, root_climbs - path_climbs, path);
+    return root_climbs == path_climbs && strncmp(path, root, length) == 0 && strchr("/", path[length])
+               ? arena_format(&reading->arena, "%s%s", mount, path + length)
+               : NULL;
+}
+
 /* A line of mountinfo: "ID PARENT DEVICE ROOT FOLDER ... - TYPE SOURCE OPTIONS". A container's mount may have
  * only a part of the hierarchy, below its ROOT. Returns how many memberships it gave a place. */
 static size_t take_mount(struct reading *reading, char *line)
@@ -247,16 +299,15 @@ static size_t take_mount(struct reading *reading, char *line)
     for (int i = 0; i < 3; i++)
         strsep(&line, " ");
     const char *root = strsep(&line, " "), *folder = strsep(&line, " ");
-    const size_t length = !folder || same(root, "/") ? 0 : strlen(root);
     size_t placed = 0;
     vec_each (place, &reading->memberships) {
         const char *first =
             arena_string(&reading->arena, place->controllers, strcspn(place->controllers, " "));
-        if (!folder || place->depth || (*first ? !line || !is_one_of(first, line) : !is_unified) ||
-            strncmp(place->path, root, length) != 0 || !strchr("/", place->path[length]) ||
-            starts_with(place->path + length, "/.."))
+        if (!folder || place->depth || (*first ? !line || !is_one_of(first, line) : !is_unified))
             continue;
-        climb(&reading->arena, place, arena_format(&reading->arena, "%s%s", folder, place->path + length));
+        const char *own = locate(reading, root, folder, place->path);
+        if (own)
+            climb(&reading->arena, place, own);
         placed += place->depth > 0;
     }
     return placed;
@@ -278,9 +329,9 @@ void cgroup_limits_add(struct limits *limits, pid_t pid, const char *cgroup)
 {
     if (!pid && !cgroup)
         return;
-    struct reading reading = {.limits = limits};
+    struct reading reading = {.limits = limits, .pid = pid ? pid : getpid()};
     /* Of an empty cgroup, only the hierarchy is wanted, and glim has a place in each too. */
-    list_memberships(&reading, pid ? pid : getpid());
+    list_memberships(&reading, reading.pid);
     find_folders(&reading);
     vec_each (place, &reading.memberships) {
         if (cgroup && place->depth && device_of(place->folders[0]) == device_of(cgroup))

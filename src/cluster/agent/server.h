@@ -3,7 +3,8 @@
 
 #include "base/error.h"
 
+#include <stddef.h>
 #include <stdint.h>
 
-/* Returns after a signal. */
-bool server_run(uint64_t expiry, struct error *error);
+/* Records the pods that fit the patterns until `expiry`. Returns after a signal. */
+bool server_run(const char *const *patterns, size_t pattern_count, uint64_t expiry, struct error *error);

@@ -12,36 +12,29 @@ enum {
     EXIT_NOT_FOUND = 127,
 };
 
-static bool find_first_process(const char *container, pid_t *thread, pid_t *pid, struct error *error)
+static bool find_oldest_process(const char *container, struct resident *out, struct error *error)
 {
     CLEANUP(text_free) struct text folder = {0};
-    struct pid_list pids = {0};
-    uint64_t earliest = UINT64_MAX;
+    struct residents residents = {0};
     if (!cgroup_find(CGROUP_BY_CONTAINER, container, &folder, error))
         return false;
-    cgroup_list(text_string(&folder), &pids);
-    vec_each (each, &pids) {
-        struct vitals vitals;
-        if (procfs_vitals(*each, &vitals) &&
-            (vitals.born < earliest || (vitals.born == earliest && *each < *pid))) {
-            earliest = vitals.born;
-            *thread = vitals.thread;
-            *pid = *each;
-        }
-    }
-    vec_free(&pids);
-    return earliest != UINT64_MAX ||
-           fail(error, "container %s has no process; `kubectl describe pod` says why it stopped", container);
+    cgroup_list_by_age(text_string(&folder), &residents);
+    if (!residents.count)
+        return fail(error, "container %s has no process; `kubectl describe pod` says why it stopped",
+                    container);
+    *out = residents.items[0];
+    vec_free(&residents);
+    return true;
 }
 
 static bool move_in(const char *container, struct error *error)
 {
-    pid_t thread = 0, pid = 0;
+    struct resident oldest;
     char root[32], number[16];
-    if (!find_first_process(container, &thread, &pid, error))
+    if (!find_oldest_process(container, &oldest, error))
         return false;
-    snprintf(root, sizeof root, "/proc/%d/root", thread);
-    snprintf(number, sizeof number, "%d", pid);
+    snprintf(root, sizeof root, "/proc/%d/root", oldest.vitals.thread);
+    snprintf(number, sizeof number, "%d", oldest.pid);
     if (chdir(root) != 0)
         return fail_errno(error, errno, "cannot enter %s", root);
     setenv("PWD", root, true); /* getcwd has no name for a folder of another mount namespace */

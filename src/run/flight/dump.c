@@ -3,16 +3,16 @@
 #include "base/clock.h"
 #include "base/match.h"
 #include "event/syscalls.h"
+#include "syscall/describe.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
-
-#define DUMP_PREFIX "glim-flight-"
 
 struct replay {
     struct view *view;
@@ -34,19 +34,20 @@ static void show(void *context, const struct event *event)
 static void start_view(const struct dump *dump, struct view *view, uint64_t time)
 {
     const struct recorder_card *card = dump->card;
-    struct run_target targets[CARD_TARGETS];
+    const struct portrait *portrait = &card->portrait;
+    struct run_target targets[PORTRAIT_TARGETS];
     struct run_start start = {time,
-                              wall_now() - (monotonic_now() - time),
+                              (dump->epoch ? dump->epoch : wall_now() - monotonic_now()) + time,
                               dump->argv,
                               targets,
-                              MIN(card->target_count, CARD_TARGETS),
-                              .host = {.recorded = &card->limits},
+                              MIN(portrait->count, PORTRAIT_TARGETS),
+                              .host = {.recorded = &portrait->limits},
                               .style = {CLOCK_IN_MICROSECONDS, true},
                               .dump =
                                   &(struct run_dump){dump->reason, card->given, dump->snapshot.is_partial}};
     for (size_t i = 0; i < start.target_count; i++)
-        targets[i] = (struct run_target){card->targets[i].pid, card->targets[i].path,
-                                         .recorded = &card->targets[i].notes};
+        targets[i] = (struct run_target){portrait->targets[i].pid, portrait->targets[i].path,
+                                         .recorded = &portrait->targets[i].notes};
     view->operations->start(view, &start);
 }
 
@@ -134,7 +135,7 @@ static int newest_first(const void *left, const void *right)
                                              : strcmp(b->name, a->name);
 }
 
-static void prune(const char *path, const char *kept, uint64_t most)
+void dumps_prune(const char *path, const char *suffix, const char *kept, uint64_t most)
 {
     CLEANUP(arena_free) struct arena arena = {0};
     VEC(struct old_dump) dumps = {0};
@@ -143,7 +144,7 @@ static void prune(const char *path, const char *kept, uint64_t most)
         return;
     for (const struct dirent *entry; (entry = readdir(folder));) {
         struct old_dump found = {.name = entry->d_name};
-        if (starts_with(found.name, DUMP_PREFIX) && ends_with(found.name, ".jsonl") &&
+        if (starts_with(found.name, DUMP_PREFIX) && ends_with(found.name, suffix) &&
             fstatat(dirfd(folder), found.name, &found.status, AT_SYMLINK_NOFOLLOW) == 0 &&
             S_ISREG(found.status.st_mode))
             vec_push(&dumps, found)->name = arena_format(&arena, "%s", found.name);
@@ -172,7 +173,7 @@ bool dump_into_folder(struct dump *dump, const char *folder, uint64_t most, pid_
     text_format(path, "%s/" DUMP_PREFIX "%s.%06luZ-%d.jsonl", folder, date, now % SECOND / MICROSECOND, pid);
     if (!dump_write(dump, text_string(path), true, error))
         return false;
-    prune(folder, path->bytes + strlen(folder) + 1, most);
+    dumps_prune(folder, ".jsonl", path->bytes + strlen(folder) + 1, most);
     return true;
 }
 
@@ -191,4 +192,17 @@ bool dump_folder_prepare(const char *folder, char *out, size_t size, struct erro
         return fail(error, "cannot keep dumps in %s: it is not a folder", folder);
     return (size_t)snprintf(out, size, "%s", path) < size ||
            fail(error, "the path of %s is too long", folder);
+}
+
+void death_describe(struct text *out, const struct syscall_record *death)
+{
+    const int status = (int)death->value;
+    text_format(out, "process %u ", death->pid);
+    if (!WIFSIGNALED(status))
+        return text_format(out, "exited with %d", WEXITSTATUS(status));
+    text_add(out, "was killed by ");
+    if (death->number & DEATH_BY_OOM)
+        text_add(out, "the OOM killer");
+    else
+        signal_name_write(out, WTERMSIG(status));
 }

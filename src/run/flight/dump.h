@@ -3,13 +3,16 @@
 
 #include "run/flight/registry.h"
 
+#define DUMP_PREFIX "glim-flight-"
+
 struct dump {
     const struct recorder_card *card;
     struct snapshot snapshot;
     char *const *argv;
     const char *reason;
-    uint64_t end;  /* later records are left out; 0 for the present */
-    uint64_t last; /* only this much time; 0 for all */
+    uint64_t end;   /* later records are left out; 0 for the present */
+    uint64_t last;  /* only this much time; 0 for all */
+    uint64_t epoch; /* the wall clock's time when the monotonic one was 0; 0 for as it is now */
 
     uint64_t events; /* set once it is written */
 };
@@ -22,3 +25,8 @@ bool dump_into_folder(struct dump *dump, const char *folder, uint64_t most, pid_
                       struct error *error);
 /* Makes the folder if need be, and replaces `out` with its absolute path. */
 bool dump_folder_prepare(const char *folder, char *out, size_t size, struct error *error);
+/* Removes the oldest files with DUMP_PREFIX and this suffix, but never `kept`, until they fit in `most`
+ * bytes. */
+void dumps_prune(const char *path, const char *suffix, const char *kept, uint64_t most);
+/* Appends "process 12 exited with 3", or the like. */
+void death_describe(struct text *out, const struct syscall_record *death);

@@ -2,10 +2,10 @@
 
 #include "base/clock.h"
 #include "engine/bpf/ring.h"
-#include "engine/bpf/syscalls/tap.h"
 #include "run/flight/dump.h"
+#include "run/flight/kept.h"
+#include "run/flight/tenants.h"
 #include "run/signals.h"
-#include "syscall/describe.h"
 #include "syscall/under_way.h"
 #include "target/cgroup.h"
 
@@ -21,6 +21,8 @@
 enum {
     NOTICE_BYTES = 256 * 1024,
     SPARE_RINGS = 8,
+    POD_RINGS = 8,
+    SPARE_POD_RINGS = 3,
     MOST_RINGS_UNASKED = 32,
     FIXED_WAITS = 3,
     LOOK_PERIOD_MS = 500,
@@ -30,19 +32,20 @@ enum {
 /* Failures that come faster than this, after the first few, get no dump. */
 #define DUMP_PERIOD (2 * SECOND)
 #define MOST_MEMORY (UINT64_C(2) << 30)
-#define FALLBACK_FOLDER_SIZE (UINT64_C(64) << 20)
+#define REGISTRY_FOLDER_SIZE (UINT64_C(64) << 20)
 
 struct recorder {
     const struct recorder_setup *setup;
     struct targets targets;
     struct tap tap;
     struct rings rings;
-    struct ring notices; /* of deaths */
+    struct tenants tenants;
+    struct ring notices; /* of deaths, and of news in the rings */
     struct registration registration;
     struct recorder_card card;
     int signals, cgroup_watch;
     uint64_t owed[2]; /* when the dumps so far will be paid for: of exits, and of signals */
-    bool outlives_target;
+    bool outlives_target, has_news;
 };
 
 static uint32_t rings_needed(const struct recorder *self)
@@ -56,6 +59,8 @@ static uint32_t rings_needed(const struct recorder *self)
     if (roster->kind != ROSTER_CGROUP || !roster->cgroup || stat(roster->path, &status) != 0)
         return 1;
     const uint32_t below = (uint32_t)MIN(status.st_nlink - MIN(status.st_nlink, 2), MOST_RINGS_UNASKED);
+    if (self->card.has_containers)
+        return MIN(MAX(below + SPARE_POD_RINGS, POD_RINGS), MOST_RINGS_UNASKED);
     return below || !roster->members.count ? MIN(2 * below + SPARE_RINGS, MOST_RINGS_UNASKED) : 1;
 }
 
@@ -75,7 +80,9 @@ static bool open_rings(struct recorder *self, struct error *error)
                                     NOTICE_BYTES,
                                     setup->rings ? setup->rings : rings_needed(self),
                                     setup->ring_size,
-                                    self->targets.roster.kind <= ROSTER_FAMILY};
+                                    self->card.has_containers                    ? RINGS_BY_CONTAINER
+                                    : self->targets.roster.kind <= ROSTER_FAMILY ? RINGS_BY_PID
+                                                                                 : RINGS_BY_CGROUP};
     if ((uint64_t)order.rings * order.ring_size > MOST_MEMORY)
         return fail(
             error,
@@ -98,21 +105,28 @@ static void fill_card(struct recorder *self)
     card_name_target(card, self->setup->target, &self->targets);
     snprintf(card->name, sizeof card->name, "%s", self->setup->name ? self->setup->name : "");
     card->string_limit = self->setup->request->options.string;
-    card->target_count = (uint32_t)MIN(start.target_count, CARD_TARGETS);
-    for (size_t i = 0; i < card->target_count; i++) {
-        card->targets[i].pid = start.targets[i].pid;
-        snprintf(card->targets[i].path, CARD_TEXT, "%s", start.targets[i].path);
-        card->targets[i].notes = run_target_notes(&start.targets[i]);
-    }
-    limits_read(start.host.pid, start.host.cgroup, &card->limits);
+    card->has_containers = self->setup->target->pod && self->targets.roster.cgroup;
+    portrait_of_start(&card->portrait, &start);
 }
 
-/* A unit's cgroup is made anew when it restarts, and a container's is removed when it stops. */
+static void open_tenants(struct recorder *self)
+{
+    self->tenants = (struct tenants){&self->tap,
+                                     &self->rings,
+                                     &self->card,
+                                     &self->registration,
+                                     self->card.has_containers ? &self->targets.roster : NULL,
+                                     .kept_size = MIN(self->setup->folder_size, REGISTRY_FOLDER_SIZE)};
+    tenants_open(&self->tenants);
+}
+
+/* A unit's cgroup is made anew when it restarts, and a container's is removed when it stops. The BPF programs
+ * tell of a pod's, since a node has few inotify instances to give. */
 static void watch_cgroup(struct recorder *self)
 {
     const struct roster *roster = &self->targets.roster;
     const char *slash = roster->kind == ROSTER_CGROUP ? strrchr(roster->path, '/') : NULL;
-    if (!slash)
+    if (!slash || self->card.has_containers)
         return;
     self->cgroup_watch = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
     inotify_add_watch(self->cgroup_watch,
@@ -122,7 +136,8 @@ static void watch_cgroup(struct recorder *self)
 
 static void take_seed(void *context, const struct syscall_record *seed)
 {
-    rings_append(context, 0, seed);
+    struct recorder *self = context;
+    rings_append(&self->rings, tenants_ring_of(&self->tenants, (pid_t)seed->pid), seed);
 }
 
 /* A process that hangs makes no more calls, so the one that it is in goes into the recording. */
@@ -132,7 +147,7 @@ static void record_calls_under_way(struct recorder *self)
     struct native_capturer *capturer = native_capturer_new(self->setup->request);
     for (size_t i = 0; i < MIN(roster->members.count, MOST_SEEDED); i++)
         if (!roster->members.items[i]->is_held)
-            syscalls_under_way(capturer, roster->members.items[i]->pid, take_seed, &self->rings);
+            syscalls_under_way(capturer, roster->members.items[i]->pid, take_seed, self);
     native_capturer_free(capturer);
 }
 
@@ -149,6 +164,7 @@ static bool begin(struct recorder *self, struct error *error)
     if (!registry_enter(&self->registration, &self->card, error) || !open_rings(self, error))
         return false;
     watch_cgroup(self);
+    open_tenants(self);
     /* The kernel follows the forks of those that it knows; the second look finds those made meanwhile. */
     for (int look = 0; look < 2; look++) {
         admit_members(self);
@@ -170,19 +186,6 @@ static bool begin(struct recorder *self, struct error *error)
     return !targets_command(targets) || process_release(targets_command(targets), error);
 }
 
-static void write_reason(struct text *out, const struct syscall_record *death)
-{
-    const int status = (int)death->value;
-    text_format(out, "process %u ", death->pid);
-    if (!WIFSIGNALED(status))
-        return text_format(out, "exited with %d", WEXITSTATUS(status));
-    text_add(out, "was killed by ");
-    if (death->number & DEATH_BY_OOM)
-        text_add(out, "the OOM killer");
-    else
-        signal_name_write(out, WTERMSIG(status));
-}
-
 /* Exits and signals are paid for apart, so that a script's failing commands cannot crowd out a crash. */
 static bool can_afford_dump(struct recorder *self, const struct syscall_record *death)
 {
@@ -200,7 +203,7 @@ static void dump_death(struct recorder *self, const struct syscall_record *death
     struct recorder_card *card = &self->card;
     CLEANUP(text_free) struct text reason = {0}, path = {0};
     struct error error;
-    write_reason(&reason, death);
+    death_describe(&reason, death);
     struct dump dump = {card, .argv = self->setup->argv, .reason = text_string(&reason), .end = death->time};
     snapshot_add(&dump.snapshot, &self->rings, rings_find(&self->rings, death->arguments[0]));
     bool ok = dump_into_folder(&dump, card->dump_folder, self->setup->folder_size, (pid_t)death->pid, &path,
@@ -208,7 +211,7 @@ static void dump_death(struct recorder *self, const struct syscall_record *death
     if (!ok) {
         say_error(&error);
         snprintf(card->trouble, sizeof card->trouble, "%s", error.text);
-        ok = dump_into_folder(&dump, registry_folder(), FALLBACK_FOLDER_SIZE, (pid_t)death->pid, &path,
+        ok = dump_into_folder(&dump, registry_folder(), REGISTRY_FOLDER_SIZE, (pid_t)death->pid, &path,
                               &error);
     }
     say("%s: %s%s", dump.reason, ok ? "dumped to " : "", ok ? text_string(&path) : error.text);
@@ -221,6 +224,7 @@ static bool take_notice(void *context, const uint8_t *bytes, size_t size)
 {
     struct recorder *self = context;
     const struct syscall_record *death = (const struct syscall_record *)bytes;
+    self->has_news = true;
     if (size < sizeof *death || !*self->card.dump_folder)
         return true;
     if (can_afford_dump(self, death))
@@ -263,6 +267,24 @@ static int patience(const struct recorder *self, bool must_look)
     return age >= duration ? 0 : (int)MIN((duration - age) / MILLISECOND + 1, LOOK_PERIOD_MS);
 }
 
+/* A ring is offered again only after the notices of its deaths. A notice may be of news that came after the
+ * update, so then another round follows at once. */
+static void take_news(struct recorder *self)
+{
+    self->has_news = false;
+    tenants_update(&self->tenants);
+    ring_read(&self->notices, (struct record_reader){take_notice, self});
+    tenants_release(&self->tenants);
+}
+
+static bool pod_is_gone(const struct recorder *self)
+{
+    const struct roster *roster = &self->targets.roster;
+    return self->card.has_containers && cgroup_id(roster->path) != roster->cgroup;
+}
+
+/* A pod never comes back, and its containers' recordings have been kept. So even a recorder in the background
+ * ends with it. */
 static void keep_watch(struct recorder *self)
 {
     struct targets *targets = &self->targets;
@@ -273,8 +295,11 @@ static void keep_watch(struct recorder *self)
     for (size_t i = 0; i < count; i++)
         waits[i] = (struct pollfd){
             i < FIXED_WAITS ? fixed[i] : targets->all.items[i - FIXED_WAITS].process.pidfd, POLLIN, 0};
+    bool has_lost_pod = false;
+    self->has_news = true;
     for (size_t left = targets->all.count, is_over = false; !is_over;) {
-        poll(waits, count, patience(self, waits_for_orphans && !left && !self->outlives_target));
+        poll(waits, count,
+             self->has_news ? 0 : patience(self, waits_for_orphans && !left && !self->outlives_target));
         for (size_t i = FIXED_WAITS; i < count; i++) {
             if (waits[i].revents && process_wait(&targets->all.items[i - FIXED_WAITS].process, 0)) {
                 waits[i].fd = -1;
@@ -283,10 +308,13 @@ static void keep_watch(struct recorder *self)
         }
         const bool is_gone = (waits[2].revents && !follow_cgroup(self) && targets->mortal) ||
                              (targets->all.count && !left && !(waits_for_orphans && has_live_member(self)));
-        is_over =
-            signals_take(self->signals) || !patience(self, false) || (is_gone && !self->outlives_target);
-        ring_read(&self->notices, (struct record_reader){take_notice, self});
+        has_lost_pod = pod_is_gone(self);
+        is_over = has_lost_pod || signals_take(self->signals) || !patience(self, false) ||
+                  (is_gone && !self->outlives_target);
+        take_news(self);
     }
+    if (self->card.has_containers && !has_lost_pod)
+        kept_drop_pod(targets->roster.cgroup);
     free(waits);
 }
 
@@ -295,6 +323,7 @@ static void finish(struct recorder *self)
     const uint64_t skipped = self->card.dumps_skipped + tap_lost(&self->tap);
     if (skipped)
         say("%lu failure%s got no dump", skipped, skipped == 1 ? "" : "s");
+    tenants_close(&self->tenants);
     ring_close(&self->notices);
     rings_close(&self->rings);
     tap_close(&self->tap);

@@ -12,11 +12,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define EDITION (UINT64_C(0x676c696d) << 32 | (uint64_t)sizeof(struct recorder_card) << 8 | 1)
+#define EDITION (UINT64_C(0x676c696d) << 32 | (uint64_t)sizeof(struct recorder_card) << 8 | 2)
 
 enum {
     STOP_PATIENCE_MS = 20000,
     ENTER_ATTEMPTS = 10,
+    READ_ATTEMPTS = 10,
 };
 
 const char *registry_folder(void)
@@ -92,6 +93,12 @@ static bool is_recorded(const struct recorder_card *card)
     return any;
 }
 
+static void write_path(const struct recorder_card *card, struct text *out)
+{
+    text_format(out, "%s/%016lx.recorder", registry_folder(),
+                hash_string(*card->name ? card->name : card->resolved));
+}
+
 bool registry_enter(struct registration *registration, const struct recorder_card *card, struct error *error)
 {
     *registration = (struct registration){.fd = -1};
@@ -101,8 +108,7 @@ bool registry_enter(struct registration *registration, const struct recorder_car
         return false;
     if (is_recorded(card))
         return refuse_second(card->given, error);
-    text_format(&registration->path, "%s/%016lx.recorder", registry_folder(),
-                hash_string(*card->name ? card->name : card->resolved));
+    write_path(card, &registration->path);
     /* A recorder that is leaving may remove the file between its opening and its locking. */
     for (int attempt = 0; attempt < ENTER_ATTEMPTS; attempt++) {
         struct flock lock = whole_file();
@@ -127,6 +133,35 @@ void registry_publish(const struct registration *registration, struct recorder_c
 {
     card->edition = EDITION;
     (void)!pwrite(registration->fd, card, sizeof *card, 0);
+}
+
+static off_t place_of_note(uint32_t ring)
+{
+    return (off_t)(sizeof(struct recorder_card) + ring * sizeof(struct ring_note));
+}
+
+void registry_publish_note(const struct registration *registration, uint32_t ring,
+                           const struct ring_note *note)
+{
+    (void)!pwrite(registration->fd, note, sizeof *note, place_of_note(ring));
+}
+
+/* It may be being written, so it counts once it reads the same twice. */
+bool registry_read_note(const struct recorder_card *card, uint32_t ring, struct ring_note *out)
+{
+    CLEANUP(text_free) struct text path = {0};
+    write_path(card, &path);
+    CLEANUP(close_fd) int fd = open(text_string(&path), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    uint8_t reads[2][sizeof *out];
+    for (int i = 0; fd >= 0 && i < READ_ATTEMPTS; i++) {
+        if (pread(fd, reads[i % 2], sizeof *out, place_of_note(ring)) != sizeof *out)
+            return false;
+        if (i && memcmp(reads[0], reads[1], sizeof *out) == 0) {
+            memcpy(out, reads[0], sizeof *out);
+            return true;
+        }
+    }
+    return false;
 }
 
 void registry_leave(struct registration *registration)
@@ -162,8 +197,8 @@ static bool has_pids(const struct recorder_card *card, const struct target_choic
 {
     size_t found = 0;
     vec_each (pid, &choice->pids)
-        for (size_t i = 0; i < MIN(card->target_count, CARD_TARGETS); i++)
-            found += card->targets[i].pid == *pid;
+        for (size_t i = 0; i < MIN(card->portrait.count, PORTRAIT_TARGETS); i++)
+            found += card->portrait.targets[i].pid == *pid;
     return found && found == choice->pids.count;
 }
 

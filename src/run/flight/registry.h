@@ -3,11 +3,11 @@
 #pragma once
 
 #include "engine/bpf/syscalls/rings.h"
+#include "run/flight/portrait.h"
 #include "run/targets.h"
 
 enum {
     CARD_TEXT = 1024,
-    CARD_TARGETS = 8,
 };
 
 struct recorder_card {
@@ -21,14 +21,15 @@ struct recorder_card {
     char given[CARD_TEXT];    /* the target as it was written: "--unit web" */
     char resolved[CARD_TEXT]; /* the same, for any way of writing it */
     char dump_folder[CARD_TEXT];
-    char trouble[CARD_TEXT]; /* what last went wrong */
-    uint32_t target_count;
-    struct {
-        pid_t pid;
-        char path[CARD_TEXT];
-        struct build_notes notes;
-    } targets[CARD_TARGETS];
-    struct limits limits; /* as they were at the start: by a dump, the target may be gone */
+    char trouble[CARD_TEXT];  /* what last went wrong */
+    struct portrait portrait; /* as it was at the start */
+    bool has_containers;      /* it is a pod's, with a ring for each */
+};
+
+/* After its card, a pod's recorder keeps one of these for each ring. */
+struct ring_note {
+    uint64_t owner;
+    struct portrait portrait;
 };
 
 struct card_list {
@@ -48,10 +49,14 @@ void card_name_target(struct recorder_card *card, const struct target_choice *ch
 bool registry_enter(struct registration *registration, const struct recorder_card *card, struct error *error);
 /* Makes the card known, or brings it up to date. */
 void registry_publish(const struct registration *registration, struct recorder_card *card);
+void registry_publish_note(const struct registration *registration, uint32_t ring,
+                           const struct ring_note *note);
 void registry_leave(struct registration *registration);
 
 /* Appends the recorders with this name, which may be NULL, and this target, which may be none. */
 bool registry_find(const char *name, const struct target_choice *choice, struct card_list *out,
                    struct error *error);
+/* Not for the recorder itself, which would lose its lock. */
+bool registry_read_note(const struct recorder_card *card, uint32_t ring, struct ring_note *out);
 /* Ends a recorder, and waits until it has gone. */
 bool registry_stop(const struct recorder_card *card, struct error *error);

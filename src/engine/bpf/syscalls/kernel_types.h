@@ -61,11 +61,13 @@ struct fs_struct {
 
 struct kernfs_node {
     unsigned long long id;
+    const char *name;
 };
 
 struct cgroup_subsys_state {
     struct cgroup_subsys_state *parent;
     struct cgroup *cgroup;
+    unsigned int flags;
 };
 
 struct cgroup {
@@ -113,6 +115,7 @@ struct task_struct___calling {
 
 enum {
     TS_COMPAT = 2,
+    CSS_ONLINE = 2,
     SIGNAL_GROUP_EXIT = 4,
     TRACE_SIGNAL_DELIVERED = 0,
     TRACE_SIGNAL_IGNORED = 1,

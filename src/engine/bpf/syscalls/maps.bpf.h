@@ -31,6 +31,12 @@ SIZED_MAP(rings, BPF_MAP_TYPE_ARRAY, uint32_t, struct flight_ring, __uint(map_fl
 /* Which ring each owner has. */
 SIZED_MAP(owners, BPF_MAP_TYPE_HASH, uint64_t, uint32_t);
 
+/* The rings that can be taken: first the unused ones, then those that have been deserted longest. */
+struct {
+    __uint(type, BPF_MAP_TYPE_QUEUE);
+    __uint(value_size, sizeof(uint32_t));
+} offers SEC(".maps");
+
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
 } stream SEC(".maps");

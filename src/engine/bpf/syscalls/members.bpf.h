@@ -62,9 +62,11 @@ ALWAYS_INLINE uint32_t tid_of_other(const struct task_struct *task)
                : 0;
 }
 
-ALWAYS_INLINE uint64_t cgroup_of_other(const struct task_struct *task)
+ALWAYS_INLINE bool is_init(const struct task_struct *task)
 {
-    return BPF_CORE_READ(calling(task), cgroups, dfl_cgrp, kn, id);
+    const struct pid *pid = BPF_CORE_READ(task, group_leader, thread_pid);
+    const struct upid *id = id_at_level(pid, BPF_CORE_READ(pid, level));
+    return BPF_CORE_READ(id, nr) == 1;
 }
 
 ALWAYS_INLINE uint32_t member_pid_of_other(const struct task_struct *task)

@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <stdio.h>
 #include <sys/mman.h>
 
 enum {
@@ -71,9 +72,26 @@ void rings_append(struct rings *rings, uint32_t index, const struct syscall_reco
         __atomic_store_n(&ring->spoiled, head, __ATOMIC_SEQ_CST);
 }
 
+void rings_assign(struct rings *rings, uint32_t index, uint64_t owner, const char *name)
+{
+    struct flight_ring *ring = (struct flight_ring *)rings_at(rings, index);
+    snprintf(ring->name, sizeof ring->name, "%s", name);
+    ring->owner = owner;
+}
+
+void rings_set_state(struct rings *rings, uint32_t index, enum ring_state state)
+{
+    __atomic_store_n(&((struct flight_ring *)rings_at(rings, index))->state, state, __ATOMIC_SEQ_CST);
+}
+
+bool rings_ran_out(const struct rings *rings)
+{
+    return ring_state(rings_at(rings, 0)) == RING_SHARED;
+}
+
 uint32_t rings_find(const struct rings *rings, uint64_t owner)
 {
-    for (uint32_t index = 1; index < rings->layout.count; index++)
+    for (uint32_t index = 1; owner && index < rings->layout.count; index++)
         if (rings_at(rings, index)->owner == owner)
             return index;
     return 0;
@@ -84,19 +102,19 @@ uint32_t rings_find(const struct rings *rings, uint64_t owner)
 void snapshot_add(struct snapshot *snapshot, const struct rings *rings, uint32_t index)
 {
     const struct flight_ring *ring = rings_at(rings, index);
-    const uint64_t size = rings->layout.size, end = __atomic_load_n(&ring->head, __ATOMIC_ACQUIRE);
-    if (!end)
+    const uint64_t size = rings->layout.size, base = __atomic_load_n(&ring->base, __ATOMIC_ACQUIRE),
+                   end = __atomic_load_n(&ring->head, __ATOMIC_ACQUIRE);
+    if (end == base)
         return;
-    const size_t room = MIN(end, size), first = snapshot->records.count;
+    const size_t room = MIN(end - base, size), first = snapshot->records.count;
     uint8_t *copy = *vec_push(&snapshot->copies, reallocate(NULL, room, 1));
-    snapshot->is_partial |= end > size;
+    snapshot->is_partial |= end - base > size;
     for (uint64_t position = end - room, used = 0; position + SHORT_RECORD <= end;) {
         const struct syscall_record *record = (const struct syscall_record *)(ring->bytes + position % size);
         const bool is_finished =
             __atomic_load_n(&record->stamp, __ATOMIC_ACQUIRE) == (position ^ rings->layout.secret);
         const uint16_t length = is_finished ? __atomic_load_n(&record->size, __ATOMIC_RELAXED) : 0;
-        const bool fits = length >= SHORT_RECORD && length <= FLIGHT_RECORD && length % WORD == 0 &&
-                          position + length <= end;
+        const bool fits = flight_record_fits(length, end - position);
         const struct syscall_record *kept = fits ? memcpy(copy + used, record, length) : NULL;
         __atomic_thread_fence(__ATOMIC_ACQUIRE);
         const uint64_t head = __atomic_load_n(&ring->head, __ATOMIC_ACQUIRE);

@@ -3,35 +3,13 @@
 
 #include "engine/bpf/syscalls/reading.bpf.h"
 
-/* Once all are taken, the first is shared. */
-ALWAYS_INLINE uint32_t take_ring(uint64_t owner)
-{
-    const uint64_t taken = __sync_fetch_and_add(&status.rings_taken, 1) + 1;
-    const uint32_t index = (uint32_t)taken;
-    struct flight_ring *ring = taken < settings.rings ? bpf_map_lookup_elem(&rings, &index) : NULL;
-    if (!ring || bpf_map_update_elem(&owners, &owner, &index, BPF_NOEXIST) != 0)
-        return 0;
-    ring->owner = owner;
-    return index;
-}
-
-/* `cgroup` may be 0 for that of the running thread. */
-ALWAYS_INLINE struct flight_ring *ring_for(uint32_t pid, uint64_t cgroup)
-{
-    uint32_t index = 0;
-    if (settings.rings > 1) {
-        const uint64_t owner = settings.rings_by_pid ? pid : cgroup ? cgroup : bpf_get_current_cgroup_id();
-        const uint32_t *known = bpf_map_lookup_elem(&owners, &owner);
-        index = known ? *known : status.rings_taken + 1 < settings.rings ? take_ring(owner) : 0;
-    }
-    return bpf_map_lookup_elem(&rings, &index);
-}
+#include "engine/bpf/syscalls/owners.bpf.h"
 
 /* Unless `is_long`, the size is a constant. */
 ALWAYS_INLINE void write_to_ring(const struct syscall_record *record, uint64_t size, bool is_long,
-                                 uint64_t cgroup)
+                                 const struct task_struct *other)
 {
-    struct flight_ring *ring = ring_for(record->pid, cgroup);
+    struct flight_ring *ring = ring_for(record->pid, other);
     if (!ring)
         return;
     const uint64_t position = __sync_fetch_and_add(&ring->head, size);
@@ -61,16 +39,24 @@ ALWAYS_INLINE bool write_to_stream(struct syscall_record *record, uint64_t size,
                               crosses || settings.rings ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP) == 0;
 }
 
-ALWAYS_INLINE bool send(struct syscall_record *record, uint64_t size, bool is_long, uint64_t cgroup)
+ALWAYS_INLINE bool send(struct syscall_record *record, uint64_t size, bool is_long,
+                        const struct task_struct *other)
 {
     record->size = (uint16_t)size;
     if (!settings.rings)
         return write_to_stream(record, size, is_long);
-    write_to_ring(record, size, is_long, cgroup);
+    write_to_ring(record, size, is_long, other);
     return true;
 }
 
 ALWAYS_INLINE void count_loss(void)
 {
     __sync_fetch_and_add(&status.lost, 1);
+}
+
+/* The news is in the rings' headers. If the stream is full, the recorder is awake anyway. */
+ALWAYS_INLINE void wake_recorder(void)
+{
+    uint64_t nothing = 0;
+    bpf_ringbuf_output(&stream, &nothing, sizeof nothing, BPF_RB_FORCE_WAKEUP);
 }

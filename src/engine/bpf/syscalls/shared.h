@@ -9,6 +9,12 @@ enum {
     SCRATCH_USERS = 3, /* the programs that capture memory; each has its own on each CPU */
 };
 
+enum ring_owner {
+    RINGS_BY_CGROUP,
+    RINGS_BY_PID,
+    RINGS_BY_CONTAINER, /* the cgroups just below the target */
+};
+
 /* Constant once loaded, so the verifier skips the code that they rule out. */
 struct tap_settings {
     struct capture_options options;
@@ -16,9 +22,9 @@ struct tap_settings {
     uint32_t own_pid;
     uint32_t admits_descendants, admits_cgroup, admits_program, admits_all;
     uint32_t watermark;        /* the bytes in the stream at which its reader is woken */
-    uint32_t rings, ring_size; /* of a flight recorder; the stream then carries only deaths */
-    uint32_t rings_by_pid;     /* and not by cgroup */
-    uint64_t secret;           /* see struct flight_ring */
+    uint32_t rings, ring_size; /* of a flight recorder; the stream then carries only deaths, and wake-ups */
+    uint32_t ring_owner;
+    uint64_t secret; /* see struct flight_ring */
 };
 
 struct tap_status {
@@ -30,7 +36,7 @@ struct tap_status {
     uint64_t cgroup, program_inode, program_size;
     uint64_t marked; /* threads with a mark */
     uint64_t lost;
-    uint64_t rings_taken;
+    uint64_t rings_offered;
     uint64_t members[MOST_PIDS / 64]; /* a bit for each pid */
 };
 

@@ -157,7 +157,7 @@ int on_entry(struct bpf_raw_tracepoint_args *context)
     if (self && settings.options.stack)
         capture_stack(self, registers);
     charge(1, self ? 1 + self->size / CAPTURE_PAGE : 0);
-    if (!(self ? send(&self->record, self->size, true, 0) : send(&record, sizeof record, false, 0))) {
+    if (!(self ? send(&self->record, self->size, true, NULL) : send(&record, sizeof record, false, NULL))) {
         count_loss();
         leave_mark(task, MARK_SKIP, &record);
     } else if (self && self->missed) {
@@ -193,7 +193,7 @@ int on_exit(struct bpf_raw_tracepoint_args *context)
     const bool reads_again =
         mark == MARK_READ_AGAIN || record.value == (uint64_t)-EPERM || record.value == (uint64_t)-ENOSYS;
     if (!recipe || (!recipe->exit[0].kind && !reads_again)) {
-        send(&record, SHORT_RECORD, false, 0);
+        send(&record, SHORT_RECORD, false, NULL);
         return 0;
     }
     copy_arguments(&record, registers);
@@ -204,7 +204,7 @@ int on_exit(struct bpf_raw_tracepoint_args *context)
     if (reads_again)
         capture_by(self, recipe->entry, false);
     charge(0, 1);
-    send(&self->record, self->size, true, 0);
+    send(&self->record, self->size, true, NULL);
     return 0;
 }
 
@@ -238,6 +238,21 @@ ALWAYS_INLINE void capture_command(struct capturer *self, const struct mark *mar
         capture_keep(self, CHUNK_COMMAND_LINE, mark->arguments[1], size);
 }
 
+/* So that the recorder can note what a container runs while it lives. */
+ALWAYS_INLINE void tell_of_exec(uint32_t pid, const struct task_struct *task)
+{
+    struct flight_ring *ring = ring_for(pid, NULL);
+    if (!ring || !ring->owner)
+        return;
+    if (is_init(task))
+        ring->init_execs++;
+    else if (ring->execs < FLIGHT_EXECS_TOLD)
+        ring->execs++;
+    else
+        return;
+    wake_recorder();
+}
+
 SEC("raw_tp/sched_process_exec")
 int on_exec(struct bpf_raw_tracepoint_args *context)
 {
@@ -250,10 +265,12 @@ int on_exec(struct bpf_raw_tracepoint_args *context)
         set_bit(pid_of(task), stays);
     if (!pid || !status.on)
         return 0;
+    if (settings.ring_owner == RINGS_BY_CONTAINER)
+        tell_of_exec(pid, task);
     struct syscall_record record = {.abi = ABI_X86_64, .number = EXECVE};
     stamp(&record, RECORD_RENAME, pid, task);
     if ((int)context->args[1] != task->pid)
-        send(&record, SHORT_RECORD, false, 0);
+        send(&record, SHORT_RECORD, false, NULL);
     const struct mark *mark = find_mark(task);
     const bool was_missed = mark && mark->kind == MARK_READ_AGAIN;
     record.kind = RECORD_EXIT;
@@ -262,7 +279,7 @@ int on_exec(struct bpf_raw_tracepoint_args *context)
         return 0;
     if (was_missed)
         capture_command(self, mark, (void *)context->args[2]);
-    send(&self->record, self->size, true, 0);
+    send(&self->record, self->size, true, NULL);
     if (stays)
         leave_mark(task, MARK_SKIP, &record);
     else
@@ -283,19 +300,31 @@ int on_death(struct bpf_raw_tracepoint_args *context)
         .number = (group->live.counter ? 0 : DEATH_OF_PROCESS) | (group->oom_mm ? DEATH_BY_OOM : 0),
         .value =
             (uint32_t)(group->flags & SIGNAL_GROUP_EXIT ? group->group_exit_code : calling(task)->exit_code)};
+    if (settings.ring_owner == RINGS_BY_CONTAINER && is_init(task))
+        record.number |= DEATH_OF_INIT;
     stamp(&record, RECORD_DEATH, pid, task);
-    if (!send(&record, SHORT_RECORD, false, 0))
+    if (!send(&record, SHORT_RECORD, false, NULL))
         count_loss();
     if (settings.rings && record.value && record.number & DEATH_OF_PROCESS) {
-        record.arguments[0] = settings.rings_by_pid ? pid : bpf_get_current_cgroup_id();
+        const struct flight_ring *ring = ring_for(pid, NULL);
+        record.arguments[0] = ring ? ring->owner : 0;
         if (!write_to_stream(&record, sizeof record, false))
             count_loss();
     }
     return 0;
 }
 
+SEC("raw_tp/cgroup_rmdir")
+int on_removal(struct bpf_raw_tracepoint_args *context)
+{
+    const uint64_t id = id_of((const struct cgroup *)context->args[0]);
+    if (desert_ring(id) || id == status.cgroup)
+        wake_recorder();
+    return 0;
+}
+
 /* In place of an address, `info` may be 0 or 1, for a signal from the running process or from the kernel. */
-ALWAYS_INLINE void send_signal(struct syscall_record *record, uint64_t info, uint64_t cgroup)
+ALWAYS_INLINE void send_signal(struct syscall_record *record, uint64_t info, const struct task_struct *other)
 {
     record->arguments[0] = record->number;
     record->arguments[1] = info ? FROM_KERNEL : 0;
@@ -303,7 +332,7 @@ ALWAYS_INLINE void send_signal(struct syscall_record *record, uint64_t info, uin
         record->arguments[2] = bpf_get_current_uid_gid() << 32 | current_pid();
     if (info > 1)
         bpf_probe_read_kernel(record->arguments, sizeof record->arguments, (void *)info);
-    if (!send(record, sizeof *record, false, cgroup))
+    if (!send(record, sizeof *record, false, other))
         count_loss();
 }
 
@@ -317,7 +346,7 @@ int on_signal(struct bpf_raw_tracepoint_args *context)
     if (!pid || !status.on || record.number == KILL_SIGNAL)
         return 0;
     stamp(&record, RECORD_SIGNAL, pid, task);
-    send_signal(&record, context->args[1], 0);
+    send_signal(&record, context->args[1], NULL);
     return 0;
 }
 
@@ -343,6 +372,6 @@ int on_signal_sent(struct bpf_raw_tracepoint_args *context)
         return 0;
     record.time = bpf_ktime_get_ns();
     record.tid = tid_of_other(receiver);
-    send_signal(&record, context->args[1], cgroup_of_other(receiver));
+    send_signal(&record, context->args[1], receiver);
     return 0;
 }

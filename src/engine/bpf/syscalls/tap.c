@@ -30,6 +30,14 @@ static uint32_t cpu_count(void)
     return (uint32_t)MAX(libbpf_num_possible_cpus(), 1);
 }
 
+static bool is_needed(const struct tap_order *order, const char *program)
+{
+    if (same(program, "on_removal"))
+        return order->ring_owner == RINGS_BY_CONTAINER ||
+               (order->rings > 1 && order->ring_owner != RINGS_BY_PID);
+    return order->request->shows_signals || !starts_with(program, "on_signal");
+}
+
 static bool configure(struct tap *tap, const struct tap_order *order)
 {
     const struct tap_settings settings = {
@@ -43,19 +51,19 @@ static bool configure(struct tap *tap, const struct tap_order *order)
         .watermark = order->stream_size / 16,
         .rings = order->rings,
         .ring_size = order->ring_size,
-        .rings_by_pid = order->rings_by_pid,
+        .ring_owner = order->ring_owner,
         .secret = tap->secret,
     };
     struct bpf_program *program;
     bpf_object__for_each_program (program, tap->object)
-        bpf_program__set_autoload(program, order->request->shows_signals ||
-                                               !starts_with(bpf_program__name(program), "on_signal"));
+        bpf_program__set_autoload(program, is_needed(order, bpf_program__name(program)));
     return bpf_map__set_initial_value(map_named(tap, ".rodata"), &settings, sizeof settings) == 0 &&
            bpf_map__set_max_entries(map_named(tap, "scratch"), cpu_count() * SCRATCH_USERS) == 0 &&
            bpf_map__set_max_entries(map_named(tap, "rings"), MAX(order->rings, 1)) == 0 &&
            bpf_map__set_value_size(map_named(tap, "rings"), (uint32_t)flight_ring_bytes(order->ring_size)) ==
                0 &&
            bpf_map__set_max_entries(map_named(tap, "owners"), MAX(order->rings, 1)) == 0 &&
+           bpf_map__set_max_entries(map_named(tap, "offers"), MAX(order->rings, 1)) == 0 &&
            bpf_map__set_max_entries(map_named(tap, "stream"), order->stream_size) == 0 &&
            (order->stream < 0 || bpf_map__reuse_fd(map_named(tap, "stream"), order->stream) == 0);
 }
@@ -143,6 +151,17 @@ void tap_admit(struct tap *tap, pid_t pid, bool after_exec)
 void tap_know_goroutines(struct tap *tap, uint64_t inode, const struct goroutine_layout *layout)
 {
     tap->status->knows_go |= bpf_map_update_elem(tap_map(tap, "go_layouts"), &inode, layout, BPF_ANY) == 0;
+}
+
+void tap_offer_ring(struct tap *tap, uint32_t index)
+{
+    if (bpf_map_update_elem(tap_map(tap, "offers"), NULL, &index, BPF_ANY) == 0)
+        __atomic_fetch_add(&tap->status->rings_offered, 1, __ATOMIC_SEQ_CST);
+}
+
+void tap_assign_ring(struct tap *tap, uint32_t index, uint64_t owner)
+{
+    bpf_map_update_elem(tap_map(tap, "owners"), &owner, &index, BPF_ANY);
 }
 
 uint64_t tap_lost(const struct tap *tap)

@@ -12,7 +12,7 @@ struct tap_order {
     int stream; /* a ring buffer to write to, or negative for a flight recorder */
     uint32_t stream_size;
     uint32_t rings, ring_size;
-    bool rings_by_pid;
+    enum ring_owner ring_owner;
 };
 
 /* A zeroed one is closed. */
@@ -33,6 +33,10 @@ void tap_switch(struct tap *tap, bool on);
 void tap_set_scope(struct tap *tap, struct scope_rule scope);
 void tap_admit(struct tap *tap, pid_t pid, bool after_exec);
 void tap_know_goroutines(struct tap *tap, uint64_t inode, const struct goroutine_layout *layout);
+/* Lets the next new owner take the ring. */
+void tap_offer_ring(struct tap *tap, uint32_t index);
+/* Only before any is offered. */
+void tap_assign_ring(struct tap *tap, uint32_t index, uint64_t owner);
 
 uint64_t tap_lost(const struct tap *tap);
 /* The estimated nanoseconds that the target has spent in the programs. */
