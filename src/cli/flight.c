@@ -21,6 +21,13 @@ static uint64_t folder_size(const struct settings *settings)
     return settings->folder_size ? settings->folder_size : USUAL_FOLDER;
 }
 
+static uint32_t ring_size(const struct settings *settings)
+{
+    if (settings->ring_size)
+        return 2U << (63 - __builtin_clzl(settings->ring_size - 1));
+    return settings->target.pod ? POD_RING : USUAL_RING;
+}
+
 static int record(const struct settings *settings, bool in_background, struct error *error)
 {
     struct syscall_request request;
@@ -40,10 +47,7 @@ static int record(const struct settings *settings, bool in_background, struct er
                                          settings->dump_folder || in_background ? settings->dump_folder : ".",
                                          folder_size(settings),
                                          settings->duration,
-                                         settings->ring_size
-                                             ? 2U << (63 - __builtin_clzl(settings->ring_size - 1))
-                                         : settings->target.pod ? POD_RING
-                                                                : USUAL_RING,
+                                         ring_size(settings),
                                          settings->rings};
     int status = EXIT_SUCCESS;
     return (in_background ? recorder_start(&setup, error) : recorder_run(&setup, &status, error))

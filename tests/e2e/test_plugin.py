@@ -196,9 +196,7 @@ def test_a_crashed_container_has_its_dump(cluster, pods):
         pod.start()
         pod.service.work(1)
         both, previous = (cluster.output("flight", "dump", pod.name, *more) for more in ([], ["--previous"]))
-        assert (
-            re.findall(r"sum \d|SIGKILL", both) == ["sum 5", "SIGKILL", "sum 1"] and "sum 1" not in previous
-        )
+        assert re.findall(r"sum \d|killed", both) == ["sum 5", "killed", "sum 1"] and "sum 1" not in previous
         assert len(Run(cluster.start("flight", "status", pod.name, "--json")).of_kind("recorder")) == 1
     finally:
         cluster.output("flight", "stop", pod.name)

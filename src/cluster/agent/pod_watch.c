@@ -30,10 +30,9 @@ enum {
 struct watched_pod {
     char title[NAME_MAX + 1], uid[NAME_MAX + 1]; /* the first is NAMESPACE/NAME */
     uint64_t seen_at, retry_at;
-    uint64_t cgroup; /* its id at present, or 0 */
-    uint64_t
-        settled; /* the id of the cgroup that needs no further start: its recorder runs, or was stopped */
-    pid_t child; /* the `flight start`, and then the recorder; or 0 */
+    uint64_t cgroup;  /* its id at present, or 0 */
+    uint64_t settled; /* the cgroup that needs no further start: its recorder runs, or was stopped */
+    pid_t child;      /* the `flight start`, and then the recorder; or 0 */
     unsigned attempts;
     bool is_starting, is_listed, was_refused;
 };

@@ -19,8 +19,10 @@ enum {
     LOOK_PERIOD_MS = 20,
 };
 
-/* For recorders and sessions to end in order. */
+/* For recorders and sessions to end in order, and then to die. Together they fit in the pod's grace period.
+ */
 #define PATIENCE (5 * SECOND)
+#define KILL_PATIENCE (3 * SECOND)
 
 struct server {
     int signals, deaths, timer;
@@ -61,11 +63,12 @@ static void stop_workers(struct server *self, bool with_sessions)
         list_workers(with_sessions, &workers);
         vec_each (worker, &workers)
             kill(*worker, is_late ? SIGKILL : SIGTERM);
-        is_done = !workers.count || is_late;
+        is_done = !workers.count || monotonic_now() > deadline + KILL_PATIENCE;
         poll(NULL, 0, workers.count ? LOOK_PERIOD_MS : 0);
         vec_free(&workers);
     }
     workplaces_sweep(NULL);
+    registry_sweep();
     kept_drop_all();
 }
 

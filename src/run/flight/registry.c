@@ -172,13 +172,30 @@ void registry_leave(struct registration *registration)
     text_free(&registration->path);
 }
 
+static int open_card(int folder, const char *name, int access)
+{
+    return ends_with(name, ".recorder") ? openat(folder, name, access | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK)
+                                        : -1;
+}
+
+void registry_sweep(void)
+{
+    DIR *folder = opendir(registry_folder());
+    if (!folder)
+        return;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        CLEANUP(close_fd) int fd = open_card(dirfd(folder), entry->d_name, O_RDWR);
+        struct flock lock = whole_file();
+        if (fd >= 0 && fcntl(fd, F_SETLK, &lock) == 0)
+            unlinkat(dirfd(folder), entry->d_name, 0);
+    }
+    closedir(folder);
+}
+
 /* The lock gives the recorder's pid in this process's namespace. */
 static bool read_card(int folder, const char *name, struct recorder_card *card)
 {
-    CLEANUP(close_fd)
-    int fd = ends_with(name, ".recorder")
-                 ? openat(folder, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK)
-                 : -1;
+    CLEANUP(close_fd) int fd = open_card(folder, name, O_RDONLY);
     struct flock lock = whole_file();
     *card = (struct recorder_card){0};
     if (fd < 0 || fcntl(fd, F_GETLK, &lock) != 0 || lock.l_type == F_UNLCK ||

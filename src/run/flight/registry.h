@@ -52,6 +52,8 @@ void registry_publish(const struct registration *registration, struct recorder_c
 void registry_publish_note(const struct registration *registration, uint32_t ring,
                            const struct ring_note *note);
 void registry_leave(struct registration *registration);
+/* Removes the cards of recorders that were killed. Not for a recorder, which would lose its lock. */
+void registry_sweep(void);
 
 /* Appends the recorders with this name, which may be NULL, and this target, which may be none. */
 bool registry_find(const char *name, const struct target_choice *choice, struct card_list *out,
