@@ -93,6 +93,31 @@ void stack_tree_add(struct stack_tree *tree, const struct call_stack *stack, uin
     tree->nanoseconds += nanoseconds;
 }
 
+/* What is rounded off is carried on to the next stack, so no stack is favoured. */
+static void recount(struct stack_tree *tree, uint64_t period)
+{
+    uint64_t nanoseconds = 0;
+    tree->amount = 0;
+    vec_each (node, &tree->nodes) {
+        nanoseconds += node->nanoseconds;
+        node->amount = nanoseconds / period - tree->amount;
+        tree->amount += node->amount;
+    }
+    tree->period = period;
+}
+
+void stack_tree_add_weight(struct stack_tree *tree, const struct call_stack *stack, struct weight weight)
+{
+    const uint64_t period = MAX(weight.period, 1), nanoseconds = weight.amount * period;
+    tree->has_mixed_periods |= tree->period && period != tree->period;
+    if (!tree->period || period < tree->period)
+        recount(tree, period);
+    stack_tree_add(tree, stack,
+                   tree->has_mixed_periods ? (tree->nanoseconds % tree->period + nanoseconds) / tree->period
+                                           : weight.amount,
+                   nanoseconds);
+}
+
 void stack_tree_path(const struct stack_tree *tree, uint32_t node, struct call_stack *stack)
 {
     stack->frames.count = 0;

@@ -23,6 +23,8 @@ struct stack_tree {
     VEC(struct stack_node) nodes;  /* none until a stack is added */
     uint64_t amount, nanoseconds;  /* of all */
     uint64_t overflowed;           /* the amount that went to STACK_TREE_OVERFLOW */
+    uint64_t period;               /* what a sample stands for; see stack_tree_add_weight */
+    bool has_mixed_periods;
     struct arena arena;
     size_t name_bytes;
     struct table frame_index, node_index;
@@ -31,6 +33,8 @@ struct stack_tree {
 /* The frames are copied. */
 void stack_tree_add(struct stack_tree *tree, const struct call_stack *stack, uint64_t amount,
                     uint64_t nanoseconds);
+/* For a profile. Samples taken at several rates all count as at the fastest, so that shares are of time. */
+void stack_tree_add_weight(struct stack_tree *tree, const struct call_stack *stack, struct weight weight);
 /* Replaces `stack` with the frames from a node outwards. They last as long as the tree. */
 void stack_tree_path(const struct stack_tree *tree, uint32_t node, struct call_stack *stack);
 /* Adds every stack of `from` to `tree` without its files, lines and inlining, as a flame graph has them. */

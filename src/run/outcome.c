@@ -22,6 +22,8 @@ void outcome_add(struct outcome *outcome, const struct value *record, uint64_t l
 {
     outcome->sum.lost += MAX(lost, member_number(record, "lost"));
     outcome->sum.late += member_number(record, "late");
+    outcome->sum.duration += member_number(record, "ns");
+    outcome->lacks_duration |= !member_number(record, "ns");
     outcome->sum.overhead = MAX(outcome->sum.overhead, MIN(member_real(record, "overhead", 0), 1e6));
     for (const struct value *saved = member_parts(record, "probes"); saved; saved = saved->next) {
         struct probe_summary *probe = probe_named(outcome, member_text(saved, "probe"));
@@ -46,6 +48,7 @@ void outcome_note_gap(struct outcome *outcome, const char *format, ...)
 
 const struct run_summary *outcome_summary(struct outcome *outcome)
 {
+    outcome->sum.duration = outcome->lacks_duration ? 0 : outcome->sum.duration;
     outcome->sum.probes = outcome->probes.items;
     outcome->sum.probe_count = outcome->probes.count;
     outcome->sum.gaps = outcome->gaps.items;

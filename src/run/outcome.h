@@ -10,6 +10,7 @@ struct outcome {
     VEC(const char *) gaps;
     struct table by_name;
     struct arena arena;
+    bool lacks_duration; /* some run did not tell its own */
 };
 
 /* `record` is a run's summary, or NULL if it has none; `lost` is the sum of its `lost` records. */

@@ -191,9 +191,9 @@ static void summarise(struct session *session, double overhead)
         probes[(*probe)->index] = (struct probe_summary){(*probe)->name, probes_hits(session, *probe),
                                                          probes_watched(session, (*probe)->group)};
     session->view->operations->finish(
-        session->view,
-        &(struct run_summary){session->lost, overhead, probes, plan->probes.count, .late = session->late,
-                              .target_gone = targets_are_gone(session->setup->targets)});
+        session->view, &(struct run_summary){session->lost, overhead, probes, plan->probes.count,
+                                             .late = session->late, .duration = session->end - session->start,
+                                             .target_gone = targets_are_gone(session->setup->targets)});
     free(probes);
 }
 
@@ -342,6 +342,7 @@ static bool open_and_trace(struct session *session, int *status, struct error *e
     /* The output is opened last, so that a run that cannot start does not empty an earlier one's file. */
     if (!session->operations->load(session->engine, session->plan, error) ||
         !targets_start(session->setup->targets, error) || !probes_place(session, error) ||
+        (targets_command(session->setup->targets) && !signals_allow_launch(session->signals, error)) ||
         !output_open(&session->output, session->setup->showing.output, error))
         return false;
     session->view = showing_view(&session->setup->showing, &session->output);

@@ -32,3 +32,8 @@ bool signals_take(int signals)
         any = true;
     return any;
 }
+
+bool signals_allow_launch(int signals, struct error *error)
+{
+    return !signals_take(signals) || fail(error, "interrupted, so the command was not started");
+}

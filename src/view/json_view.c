@@ -25,6 +25,8 @@ void json_write_summary(struct text *out, uint64_t events, const struct run_summ
     json_number(out, "events", events);
     json_number(out, "lost", summary->lost);
     json_number(out, "late", summary->late);
+    if (summary->duration)
+        json_number(out, "ns", summary->duration);
     text_format(out, ",\"overhead\":%.6f,\"probes\":[", summary->overhead);
     for (size_t i = 0; i < summary->probe_count; i++) {
         text_add(out, i ? ",{\"probe\":" : "{\"probe\":");

@@ -7,6 +7,7 @@ enum {
     AMOUNT_WIDTH = 9,
     MOST_PLACES = 10,
     CALLERS_SHOWN = 12,
+    MOST_ALIKE = 3,
 };
 
 struct place {
@@ -55,13 +56,38 @@ static int by_own(const void *left, const void *right)
     return a->own != b->own ? COMPARE(b->own, a->own) : by_total(a, b);
 }
 
+/* Frames are kept in the order in which they were met, from the outside in. */
+static int innermost_first(const void *left, const void *right)
+{
+    const struct function_share *a = left, *b = right;
+    return a->total != b->total ? COMPARE(b->total, a->total) : COMPARE(b->frame, a->frame);
+}
+
+/* A runtime's wrappers, each of which only calls the next, all have one total. The inner ones say most. */
+static void put_wrappers_last(struct function_share *shares, size_t count)
+{
+    struct function_shares wrappers = {0};
+    size_t kept = 0, alike = 0;
+    for (size_t i = 0; i < count; i++) {
+        alike = kept && shares[i].total == shares[kept - 1].total ? alike + 1 : 0;
+        if (alike >= MOST_ALIKE && !shares[i].own)
+            vec_push(&wrappers, shares[i]);
+        else
+            shares[kept++] = shares[i];
+    }
+    vec_each (wrapper, &wrappers)
+        shares[kept++] = *wrapper;
+    vec_free(&wrappers);
+}
+
 /* The last rows go to the largest totals, or functions with a sample or two would crowd out every caller. */
 static void bring_callers_up(struct function_shares *shares, uint32_t top)
 {
     const size_t kept = top - top * 2 / 5;
     if (shares->count <= top)
         return;
-    qsort(shares->items + kept, shares->count - kept, sizeof *shares->items, by_total);
+    qsort(shares->items + kept, shares->count - kept, sizeof *shares->items, innermost_first);
+    put_wrappers_last(shares->items + kept, shares->count - kept);
     qsort(shares->items + kept, top - kept, sizeof *shares->items, by_own);
 }
 
@@ -152,7 +178,8 @@ void profile_table_write(struct text *out, const struct stack_tree *tree, bool i
     if (!tree->amount)
         return text_add(out, in_nanoseconds ? "No waits.\n" : "No samples.\n");
     if (!in_nanoseconds)
-        text_format(out, "%lu sample%s, about ", tree->amount, tree->amount == 1 ? "" : "s");
+        text_format(out, "%lu sample%s%s, about ", tree->amount, tree->amount == 1 ? "" : "s",
+                    tree->has_mixed_periods ? " if all were taken at the fastest rate" : "");
     duration_write(out, in_nanoseconds ? tree->amount : tree->nanoseconds);
     text_add(out, in_nanoseconds ? " off the CPU, over all threads\n" : " on the CPU\n");
     write_functions(out, tree, in_nanoseconds, top ? top : USUAL_TOP);

@@ -27,9 +27,8 @@ static void start(struct view *view, const struct run_start *start)
 static void show(struct view *view, const struct event *event)
 {
     struct profile_view *self = self_of(view);
-    const struct weight weight = event->weight;
     if (event->kind == EVENT_STACK && view_admit(view, event))
-        stack_tree_add(&self->tree, event->stack, weight.amount, weight.amount * MAX(weight.period, 1));
+        stack_tree_add_weight(&self->tree, event->stack, event->weight);
     self->lost += event->kind == EVENT_LOST ? event->lost : 0;
     self->was_throttled |= event->kind == EVENT_THROTTLE;
 }

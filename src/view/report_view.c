@@ -86,7 +86,6 @@ static void show_map(struct report_view *self, const struct event *event)
 static void show(struct view *view, const struct event *event)
 {
     struct report_view *self = self_of(view);
-    const struct weight weight = event->weight;
     if (event->kind == EVENT_PRINTF)
         return show_print(self, event);
     end_open_line(self);
@@ -97,8 +96,8 @@ static void show(struct view *view, const struct event *event)
     if (event->kind == EVENT_MAP)
         show_map(self, event);
     else if (event->kind == EVENT_STACK)
-        stack_tree_add(weight.period ? &self->on_cpu : &self->off_cpu, event->stack, weight.amount,
-                       weight.amount * MAX(weight.period, 1));
+        stack_tree_add_weight(event->weight.period ? &self->on_cpu : &self->off_cpu, event->stack,
+                              event->weight);
     else
         inner->operations->event(inner, event);
 }

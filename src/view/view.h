@@ -76,7 +76,8 @@ struct run_summary {
     uint64_t late;           /* times that a process or library ran before its probes were in place */
     const char *const *gaps; /* what is missing from saved runs, a sentence each */
     size_t gap_count;
-    bool target_gone; /* the run ended because its container or pod did */
+    uint64_t duration; /* from switching the probes on to switching them off; 0 if it has none */
+    bool target_gone;  /* the run ended because its container or pod did */
 };
 
 struct view {

@@ -1,9 +1,10 @@
 """Help, wrong usage and `glim doctor`."""
 
 import re
+import sys
 
 import pytest
-from harness.glim import WITHOUT_PRIVILEGE
+from harness.glim import WITHOUT_PRIVILEGE, refusal
 
 
 def test_help_names_the_commands(glim):
@@ -73,3 +74,16 @@ def test_doctor_names_the_fix_for_missing_privilege(glim):
     process = glim.run("doctor", wrapper=WITHOUT_PRIVILEGE)
     assert process.status == 1 and "FAIL" in verdicts(process.stdout)
     assert re.search("sudo|root|CAP_", process.stdout)
+
+
+@pytest.mark.parametrize("command", [("syscalls",), ("profile",)])
+def test_a_signal_during_start_up_starts_no_command(glim, tmp_path, command):
+    already_interrupted = (
+        "import os, signal, sys; signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT]);"
+        "os.kill(os.getpid(), signal.SIGINT); os.execv(sys.argv[1], sys.argv[1:])"
+    )
+    process = glim.run(
+        *command, "--", "touch", tmp_path / "ran", wrapper=[sys.executable, "-c", already_interrupted]
+    )
+    assert "the command was not started" in refusal(process)
+    assert not (tmp_path / "ran").exists()

@@ -243,3 +243,43 @@ def test_the_configuration_of_merged_runs(glim, save):
     assert found.configuration.pop("targets.build_id") == ("aa", "bb")
     assert len(found.configuration) == 1 and "\x1b" not in found.text and "\n</script>" not in found.text
     assert "no results to compare" in found.text
+
+
+def test_rates_are_of_the_time_for_which_each_probe_was_on(glim, save):
+    def hits(**counts):
+        return [
+            {"event": "usdt", "pid": 1, "tid": 1, "probe": name, "args": []}
+            for name, n in counts.items()
+            for _ in range(n)
+        ]
+
+    def summary(**shares):
+        return {
+            "ns": 2 * SECOND,
+            "probes": [{"probe": name, "hits": 1, "watched": share} for name, share in shares.items()],
+        }
+
+    save("a", *hits(hot=400, cold=40), seconds=3, summary=summary(hot=1, cold=1))
+    save("b", *hits(hot=100, cold=40), seconds=5, summary=summary(hot=0.25, cold=1))
+    found = Compared(glim)
+    assert found.values("hits[hot] per second") == [200, 200]
+    assert found.values("hits[cold]") == [40, 40] and "hits[cold] per second" not in found.results
+    assert "hits is partial: it was watched 25% of the time" in found.text
+
+
+@pytest.mark.parametrize("files", [("a", "b"), ("b", "a")])
+def test_profiles_of_unlike_rates_merge_by_time(glim, save, files):
+    save(files[0], *stacks({"main/slow": 100}))
+    save(files[1], *({**stack, "period": 10**6} for stack in stacks({"main/fast": 3000})))
+    assert sorted(glim.output("report", "--format", "folded", "a", "b").splitlines()) == [
+        "main;fast 3000",
+        "main;slow 1000",
+    ]
+    assert re.search(r"25\.0% +25\.0% +1000 +slow", glim.output("report", "a", "b"))
+
+
+def test_wrappers_do_not_crowd_out_callers(glim, save):
+    wrappers = "/".join(f"wrapper{i}" for i in range(30))
+    save("a", *stacks({f"{wrappers}/main/part{i % 2}/leaf{i}": 10 for i in range(40)}))
+    names = re.findall(r"% +\d+ +(\w+)", glim.output("report", "a"))
+    assert {"main", "part0", "part1"} <= set(names) and "wrapper0" not in names

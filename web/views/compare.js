@@ -12,6 +12,12 @@ const RESULT_UNITS = new Map([
 ]);
 const VERDICTS = { higher: "▲ higher", lower: "▼ lower", same: "within noise", unknown: "noise unknown" };
 
+/** @param {Result} result */
+function verdictOf({ before, after, change, verdict }) {
+  if (!before || !after) return before ? "only before" : "only after";
+  return change === 0 ? "same" : VERDICTS[verdict];
+}
+
 /**
  * To a whole number, or to three digits if that has fewer.
  * @param {Num} value
@@ -61,7 +67,7 @@ export class ResultsView {
         {
           title: "verdict",
           order: ({ verdict }) => verdict,
-          show: ({ verdict }) => [span(`badge ${verdict}`, VERDICTS[verdict])],
+          show: (result) => [span(`badge ${result.verdict}`, verdictOf(result))],
         },
       ],
       ({ name }) => name,

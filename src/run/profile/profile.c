@@ -126,9 +126,12 @@ static void conclude(struct profile *profile, int *status)
     const uint64_t spent = sampler_cost(&profile->sampler, perf_rings_tally(&profile->sampler.rings));
     const struct probe_summary probe = {profile_probe_name(profile), profile->samples,
                                         bursts_watched(profile)};
-    const struct run_summary summary = {
-        profile->lost, (double)spent / (double)MAX(profile->end - profile->start, 1), &probe,
-        .probe_count = 1, .target_gone = targets_are_gone(profile->setup->targets)};
+    const struct run_summary summary = {profile->lost,
+                                        (double)spent / (double)MAX(profile->end - profile->start, 1),
+                                        &probe,
+                                        .probe_count = 1,
+                                        .duration = profile->end - profile->start,
+                                        .target_gone = targets_are_gone(profile->setup->targets)};
     profile->view->operations->finish(profile->view, &summary);
     output_drain(&profile->output, patience, profile->signals);
     if (profile->output.failure && profile->output.failure != EPIPE)
@@ -171,7 +174,9 @@ static bool open_and_sample(struct profile *profile, int *status, struct error *
     const struct profile_setup *setup = profile->setup;
     /* The output is opened last, so that a run that cannot start does not empty an earlier one's file. */
     if (!sampler_plan(&profile->sampler, setup->period, error) || !targets_start(setup->targets, error) ||
-        !coverage_begin(profile, error) || !output_open(&profile->output, setup->showing.output, error))
+        !coverage_begin(profile, error) ||
+        (targets_command(setup->targets) && !signals_allow_launch(profile->signals, error)) ||
+        !output_open(&profile->output, setup->showing.output, error))
         return false;
     profile->view = showing_view(&setup->showing, &profile->output);
     const bool ok = sample(profile, status, error);

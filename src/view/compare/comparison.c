@@ -79,7 +79,7 @@ void comparison_add_total(struct comparison *comparison, const char *name, enum 
     if (!takes_rates)
         return;
     for (int side = 0; side < SIDES; side++) {
-        const double seconds = (double)comparison->facts[side]->duration / SECOND * watched[side];
+        const double seconds = (double)comparison->facts[side]->probed / SECOND * watched[side];
         rates[side].is_present &= seconds > 0;
         rates[side].value = seconds > 0 ? rates[side].value / seconds : 0;
     }
@@ -135,8 +135,8 @@ static bool is_whole_job(const struct digest_facts *facts)
 
 static bool takes_rates(const struct comparison *comparison)
 {
-    const double before = (double)comparison->facts[BEFORE]->duration,
-                 after = (double)comparison->facts[AFTER]->duration;
+    const double before = (double)comparison->facts[BEFORE]->probed,
+                 after = (double)comparison->facts[AFTER]->probed;
     return before > 0 && after > 0 && fabs(after - before) > LIKE_LENGTHS * before &&
            !(is_whole_job(comparison->facts[BEFORE]) && is_whole_job(comparison->facts[AFTER]));
 }

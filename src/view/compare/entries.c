@@ -72,7 +72,7 @@ double entry_pair_movement(const struct comparison *comparison, const struct ent
         if (kind_of(pair) == MAP_HIST || kind_of(pair) == MAP_LHIST)
             amounts[side] *= fabs(distribution_moments(pair->entries[side]).mean) + 1;
         if (comparison->takes_rates && aspect <= SUM)
-            amounts[side] /= (double)comparison->facts[side]->duration;
+            amounts[side] /= (double)comparison->facts[side]->probed;
     }
     return fabs(amounts[AFTER] - amounts[BEFORE]);
 }
@@ -89,6 +89,16 @@ static const char *row_name(const struct rows *rows, const char *suffix)
     return arena_format(&rows->comparison->arena, "%s%s", rows->name, suffix);
 }
 
+/* Events are keyed by their probe, and the budget switches each probe alone. */
+static double watched_of(const struct rows *rows, int side)
+{
+    const struct digest_map *map = &rows->pair->maps[side];
+    const struct answer_entry *entry = rows->pair->entries[side];
+    return map->is_of_events && entry && entry->key->kind == VALUE_STRING
+               ? digest_watched(rows->comparison->runs[side].digest, (const char *)entry->key->bytes)
+               : map->answer.watched;
+}
+
 static void add_aspect(const struct rows *rows, enum aspect aspect, const char *suffix)
 {
     const struct entry_pair *pair = rows->pair;
@@ -98,8 +108,7 @@ static void add_aspect(const struct rows *rows, enum aspect aspect, const char *
         return;
     if (aspect <= SUM)
         comparison_add_total(rows->comparison, row_name(rows, suffix), aspect == SUM ? rows->unit : UNIT_NONE,
-                             sides,
-                             (double[]){pair->maps[BEFORE].answer.watched, pair->maps[AFTER].answer.watched});
+                             sides, (double[]){watched_of(rows, BEFORE), watched_of(rows, AFTER)});
     else if (sides[BEFORE].is_present || sides[AFTER].is_present)
         comparison_add(rows->comparison, row_name(rows, suffix), rows->unit, sides, NAN);
 }

@@ -105,6 +105,8 @@ static void add_function(struct comparison *comparison, const struct flame_pair 
 static void add_flame(struct comparison *comparison, const struct flame_pair *pair)
 {
     const bool is_time = pair->unit != FLAME_COUNT;
+    const double watched[SIDES] = {digest_watched(comparison->runs[BEFORE].digest, NULL),
+                                   digest_watched(comparison->runs[AFTER].digest, NULL)};
     struct measure totals[SIDES];
     for (int side = 0; side < SIDES; side++)
         totals[side] = (struct measure){pair->totals[side] > 0,
@@ -113,7 +115,7 @@ static void add_flame(struct comparison *comparison, const struct flame_pair *pa
     comparison->starts_group = true;
     comparison_add_total(comparison,
                          arena_format(&comparison->arena, "%s %s", pair->name, is_time ? "time" : "total"),
-                         is_time ? UNIT_NANOSECONDS : UNIT_NONE, totals, (double[]){1, 1});
+                         is_time ? UNIT_NANOSECONDS : UNIT_NONE, totals, watched);
     for (size_t i = 0; i < MIN(pair->functions.count, comparison->top); i++)
         add_function(comparison, pair, &pair->functions.items[i]);
     if (pair->functions.count > comparison->top)

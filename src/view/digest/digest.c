@@ -39,6 +39,7 @@ void digest_free(struct digest *digest)
         heats_free(&slot->heats);
     vec_free(&digest->slots);
     vec_free(&digest->slot_of_account);
+    table_free(&digest->whole_probes);
     ledger_free(&digest->ledger);
     for (int i = 0; i < EVENT_MAPS; i++)
         book_free(&digest->of_events[i]);
@@ -99,14 +100,20 @@ void digest_start(struct digest *digest, const struct run_start *start)
         json_write_start(&digest->start_record, start);
 }
 
+/* NULL if there are too many. */
+static struct digest_probe *throttled_probe(struct digest *digest, const char *name)
+{
+    vec_each (probe, &digest->facts.throttled)
+        if (same(probe->name, name))
+            return probe;
+    if (digest->facts.throttled.count == MOST_THROTTLED)
+        return NULL;
+    return vec_push(&digest->facts.throttled, (struct digest_probe){digest_keep(digest, name), .watched = 1});
+}
+
 static void note_throttle(struct digest *digest, const struct event *event)
 {
-    struct digest_probe *found = NULL;
-    vec_each (probe, &digest->facts.throttled)
-        found = same(probe->name, event->function) ? probe : found;
-    if (!found && digest->facts.throttled.count < MOST_THROTTLED)
-        found = vec_push(&digest->facts.throttled,
-                         (struct digest_probe){.name = digest_keep(digest, event->function)});
+    struct digest_probe *found = throttled_probe(digest, event->function);
     if (!found)
         return;
     found->is_off = !event->armed;
@@ -129,7 +136,7 @@ static void take_stack(struct digest *digest, const struct event *event)
                                                                         : TREE_OFF_CPU];
     const bool was_whole = !tree->overflowed;
     if (event->kind == EVENT_STACK)
-        stack_tree_add(tree, event->stack, weight.amount, weight.amount * MAX(weight.period, 1));
+        stack_tree_add_weight(tree, event->stack, weight);
     else
         stack_tree_add(tree, event->stack, 1, 0);
     if (was_whole && tree->overflowed)
@@ -180,8 +187,35 @@ void digest_advance(struct digest *digest, uint64_t time)
     digest->facts.duration = MAX(digest->facts.duration, time - MIN(time, digest->start));
 }
 
+double digest_watched(const struct digest *digest, const char *name)
+{
+    double least = 1;
+    if (name && table_get(&digest->whole_probes, hash_string(name)))
+        return 1;
+    vec_each (probe, &digest->facts.throttled) {
+        if (same(name, probe->name))
+            return probe->watched;
+        least = MIN(least, probe->watched);
+    }
+    return least;
+}
+
+static void note_shares(struct digest *digest, const struct run_summary *summary)
+{
+    for (size_t i = 0; i < summary->probe_count; i++) {
+        const struct probe_summary *given = &summary->probes[i];
+        struct digest_probe *probe = given->watched < 1 ? throttled_probe(digest, given->name) : NULL;
+        if (probe)
+            probe->watched = given->watched;
+        if (given->watched >= 1)
+            table_put(&digest->whole_probes, hash_string(given->name), digest);
+    }
+}
+
 void digest_finish(struct digest *digest, const struct run_summary *summary)
 {
+    note_shares(digest, summary);
+    digest->facts.probed = summary->duration ? summary->duration : digest->facts.duration;
     digest->facts.has_ended = true;
     digest->facts.lost = MAX(digest->facts.lost, summary->lost);
     digest->facts.overhead = summary->overhead;

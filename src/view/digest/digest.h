@@ -25,6 +25,7 @@ struct digest_probe {
     const char *name;
     bool is_off; /* the budget has it off now */
     uint64_t throttles;
+    double watched; /* the share of the time for which it was on; 1 until the run has ended */
 };
 
 /* One `counters` record. */
@@ -51,6 +52,7 @@ struct digest_series {
 
 struct digest_facts {
     uint64_t wall_time, duration; /* when it began, and how long it has run */
+    uint64_t probed; /* once it has ended, for how long its probes were in place, summed over the sources */
     uint64_t events, lost;
     double overhead; /* once it has ended */
     bool is_live, has_ended;
@@ -62,6 +64,10 @@ struct digest_facts {
 };
 
 const struct digest_facts *digest_facts(const struct digest *digest);
+
+/* The share of the time for which a probe was on. For NULL, or a name that is no probe's, the least of all.
+ */
+double digest_watched(const struct digest *digest, const char *probe);
 
 /* The total of a map over all sources, with what was cleared from it. Events are added up as maps too:
  *

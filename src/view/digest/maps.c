@@ -158,7 +158,8 @@ struct digest_map digest_map(const struct digest *digest, size_t index, struct a
     struct digest_map map = {.is_of_events = slot->is_of_events};
     if (slot->is_of_events) {
         const struct book *book = &digest->of_events[slot->index];
-        map.answer = (struct answer){&event_maps[slot->index], .watched = 1, .lacks_keys = book->refused > 0};
+        map.answer = (struct answer){&event_maps[slot->index], .watched = digest_watched(digest, NULL),
+                                     .lacks_keys = book->refused > 0};
         book_answer(book, arena, &map.answer);
     } else {
         map.answer = ledger_total(&digest->ledger, slot->index, arena);

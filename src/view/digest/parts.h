@@ -41,6 +41,7 @@ struct digest {
     VEC(size_t) slot_of_account;
     size_t slot_of_events[EVENT_MAPS];
     bool has_stack_keys;
+    struct table whole_probes; /* the hashed names of those that were never off */
 
     struct stack_tree trees[TREES];
     struct journal *recent, *notices; /* NULL unless it is for the page */

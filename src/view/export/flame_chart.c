@@ -77,8 +77,7 @@ void flame_chart_add(struct flame_chart *self, const struct event *event)
     vec_each (frame, &event->stack->frames)
         vec_push(&self->names.frames, (struct call_frame){frame->function, .in_kernel = frame->in_kernel});
     self->bytes -= size_of(&thread->tree);
-    stack_tree_add(&thread->tree, &self->names, event->weight.amount,
-                   event->weight.amount * MAX(event->weight.period, 1));
+    stack_tree_add_weight(&thread->tree, &self->names, event->weight);
     self->bytes += size_of(&thread->tree);
 }
 
