@@ -3,7 +3,7 @@ project(glim VERSION 0.1.0 LANGUAGES C ASM)
 
 option(GLIM_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 option(GLIM_FUZZ "With clang and GLIM_SANITIZE: build the fuzzers" OFF)
-option(GLIM_TESTS "Build the unit tests" ON)
+set(GLIM_TESTS AUTO CACHE STRING "Build the unit tests, and fail on warnings: ON, OFF, or AUTO if cmocka is there")
 
 if(NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
@@ -20,9 +20,16 @@ find_library(DEFLATE deflate REQUIRED)
 find_library(IBERTY iberty REQUIRED)
 find_program(CLANG NAMES clang REQUIRED)
 find_program(LLVM_STRIP NAMES llvm-strip REQUIRED)
+if(GLIM_TESTS STREQUAL AUTO)
+    pkg_check_modules(CMOCKA QUIET cmocka)
+    set(GLIM_TESTS "${CMOCKA_FOUND}")
+endif()
 
 add_compile_definitions(_GNU_SOURCE GLIM_VERSION="${PROJECT_VERSION}")
-add_compile_options("$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wshadow;-Wstrict-prototypes;-Wmissing-prototypes;-Wvla;-Werror>")
+add_compile_options("$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wshadow;-Wstrict-prototypes;-Wmissing-prototypes;-Wvla>")
+if(GLIM_TESTS)
+    add_compile_options($<$<COMPILE_LANGUAGE:C>:-Werror>)
+endif()
 if(GLIM_SANITIZE)
     add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -O1)
     add_link_options(-fsanitize=address,undefined)
@@ -39,16 +46,18 @@ foreach(source src/engine/bpf/machine.bpf.c src/engine/bpf/syscalls/syscalls.bpf
     get_filename_component(name ${source} NAME_WE)
     set(object ${CMAKE_BINARY_DIR}/${name}.bpf.o)
     add_custom_command(
-        OUTPUT ${object}
+        OUTPUT ${object}.gz
+        BYPRODUCTS ${object}
         COMMAND ${CLANG} -target bpf -mcpu=v3 -std=gnu11 -ffreestanding -O2 -g -Wall -Werror
                 -fdebug-prefix-map=${CMAKE_SOURCE_DIR}=. -I${CMAKE_SOURCE_DIR}/src
-                -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE} -MD -MF ${object}.d
+                -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE} -MD -MF ${object}.d -MT ${object}.gz
                 -c ${CMAKE_SOURCE_DIR}/${source} -o ${object}
         COMMAND ${LLVM_STRIP} --strip-debug ${object} # BTF stays
+        COMMAND ${CMAKE_COMMAND} -DFILE=${object} -P ${CMAKE_SOURCE_DIR}/cmake/gzip.cmake
         DEPENDS ${source}
         DEPFILE ${object}.d
         VERBATIM)
-    list(APPEND BPF_OBJECTS ${object})
+    list(APPEND BPF_OBJECTS ${object}.gz)
 endforeach()
 set_source_files_properties(src/engine/bpf/object.S PROPERTIES
     OBJECT_DEPENDS "${BPF_OBJECTS}" INCLUDE_DIRECTORIES ${CMAKE_BINARY_DIR})
@@ -66,8 +75,11 @@ include(cmake/page.cmake)
 add_executable(glim src/cli/main.c)
 target_link_libraries(glim core)
 file(CREATE_LINK glim ${CMAKE_BINARY_DIR}/kubectl-glim SYMBOLIC)
-install(TARGETS glim)
-install(FILES packaging/glim-flight@.service DESTINATION lib/systemd/system)
+if(NOT GLIM_SANITIZE)
+    include(cmake/small.cmake)
+    include(cmake/install.cmake)
+    include(cmake/packages.cmake)
+endif()
 
 add_executable(glim-floor bench/floor.c)
 target_link_libraries(glim-floor core)

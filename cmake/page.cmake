@@ -58,5 +58,5 @@ join(document ${WEB}/index.html)
 string(STRIP "${document}" document)
 string(CONFIGURE "${document}" document @ONLY)
 file(WRITE ${PAGE} "${document}\n")
-set(ENV{SOURCE_DATE_EPOCH} 0) # no time stamp in the gzip header
-file(ARCHIVE_CREATE OUTPUT ${PAGE}.gz PATHS ${PAGE} FORMAT raw COMPRESSION GZip COMPRESSION_LEVEL 9)
+set(FILE ${PAGE})
+include(${CMAKE_CURRENT_LIST_DIR}/gzip.cmake)

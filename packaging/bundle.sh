@@ -45,6 +45,12 @@ needed=$(for program; do needed_by "$program" || exit; done | sort -u)
 mapfile -t files < <(grep . <<<"$needed")
 install -d "$libraries" "$licences"
 for file in "${files[@]}"; do install -m 755 "$file" "$libraries"; done
+# What is loaded later, such as libdebuginfod, must not bring in parts of another glibc.
+if libc=$(grep '/libc\.so\.6$' <<<"$needed"); then
+    for file in "${libc%/*}"/lib{dl.so.2,pthread.so.0,resolv.so.2,rt.so.1,util.so.1}; do
+        [[ ! -e $file ]] || install -m 755 "$file" "$libraries"
+    done
+fi
 
 # libiberty is linked statically.
 mapfile -t packages < <(packages_of "$@" "${files[@]}" "$(cc -print-file-name=libiberty.a 2>/dev/null || echo "$1")")

@@ -1,5 +1,7 @@
 #include "binary/debuginfod.h"
 
+#include "base/match.h"
+
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -39,13 +41,23 @@ static int fetch_with(void *library, const char *build_id)
     return result;
 }
 
+static void explain_failure(const char *reason, struct error *error)
+{
+    if (starts_with(reason, LIBRARY ": cannot open"))
+        error_set(error, "DEBUGINFOD_URLS is set, but " LIBRARY " is missing; install libdebuginfod1");
+    else /* it may want newer libraries than those that came with a self-contained glim */
+        error_set(error,
+                  "cannot load " LIBRARY " (%s); fetch the file with debuginfod-find, for --debug-file",
+                  reason);
+}
+
 int debuginfod_fetch(const char *build_id, struct error *error)
 {
     error->text[0] = '\0';
     /* It stays loaded: the libraries for HTTP and TLS that it brings do not all survive unloading. */
     void *library = dlopen(LIBRARY, RTLD_LAZY | RTLD_NODELETE);
     if (!library) {
-        error_set(error, "DEBUGINFOD_URLS is set, but " LIBRARY " is missing; install libdebuginfod1");
+        explain_failure(dlerror(), error);
         return -1;
     }
     int fd = fetch_with(library, build_id);

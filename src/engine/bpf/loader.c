@@ -1,5 +1,6 @@
 #include "engine/bpf/loader.h"
 
+#include "base/embedded.h"
 #include "engine/bpf/diagnose.h"
 #include "engine/bpf/links.h"
 #include "vm/state.h"
@@ -28,7 +29,7 @@ enum {
 
 #define FIRST_PID_NAMESPACE 0xeffffffcU
 
-extern const char bpf_machine_start[], bpf_machine_end[];
+extern const uint8_t bpf_machine_start[], bpf_machine_end[];
 
 uint32_t own_pid_namespace(void)
 {
@@ -180,9 +181,9 @@ bool machine_load(struct loaded_machine *machine, const struct machine_order *or
                          : operations_of(plan) & VM_BIT(VM_EMIT) || !plan->runs_scripts || plan->waits
                              ? RING_SIZE
                              : UNUSED_RING_SIZE;
+    CLEANUP(text_free) struct text file = embedded_unpack(bpf_machine_start, bpf_machine_end);
     LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "glim");
-    machine->object =
-        bpf_object__open_mem(bpf_machine_start, (size_t)(bpf_machine_end - bpf_machine_start), &options);
+    machine->object = bpf_object__open_mem(file.bytes, file.length, &options);
     if (!machine->object || !configure_maps(machine, order) || !configure_programs(machine, order) ||
         bpf_object__load(machine->object) != 0)
         return diagnose_refusal("load glim's BPF program, which needs Linux 6.1 or later", errno, error);

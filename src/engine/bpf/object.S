@@ -1,6 +1,5 @@
-/* The compiled BPF programs, as data. */
+/* The compiled BPF programs, as gzip files. */
     .macro embed name, file
-    .balign 8
     .globl \name\()_start, \name\()_end
     .hidden \name\()_start, \name\()_end
 \name\()_start:
@@ -9,6 +8,6 @@
     .endm
 
     .section .rodata
-    embed bpf_machine, machine.bpf.o
-    embed bpf_syscalls, syscalls.bpf.o
+    embed bpf_machine, machine.bpf.o.gz
+    embed bpf_syscalls, syscalls.bpf.o.gz
     .section .note.GNU-stack, "", @progbits

@@ -1,5 +1,6 @@
 #include "engine/bpf/syscalls/tap.h"
 
+#include "base/embedded.h"
 #include "base/match.h"
 #include "engine/bpf/diagnose.h"
 #include "engine/bpf/loader.h"
@@ -13,7 +14,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-extern const char bpf_syscalls_start[], bpf_syscalls_end[];
+extern const uint8_t bpf_syscalls_start[], bpf_syscalls_end[];
 
 static struct bpf_map *map_named(const struct tap *tap, const char *name)
 {
@@ -84,9 +85,9 @@ bool tap_open(struct tap *tap, const struct tap_order *order, struct error *erro
         return false;
     if (getrandom(&tap->secret, sizeof tap->secret, 0) < 0)
         return fail_errno(error, errno, "cannot get random bytes");
+    CLEANUP(text_free) struct text file = embedded_unpack(bpf_syscalls_start, bpf_syscalls_end);
     LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "glim_sys");
-    tap->object =
-        bpf_object__open_mem(bpf_syscalls_start, (size_t)(bpf_syscalls_end - bpf_syscalls_start), &options);
+    tap->object = bpf_object__open_mem(file.bytes, file.length, &options);
     if (!tap->object || !configure(tap, order) || bpf_object__load(tap->object) != 0 ||
         !write_recipes(tap, &order->request->book))
         return diagnose_refusal("load glim's BPF program for system calls, which needs Linux 6.1 or later",

@@ -1,0 +1,10 @@
+# Makes the systemd unit that is installed under `prefix` run `program`.
+function(point_unit_at prefix program)
+    string(REPLACE "%" "%%" program "${program}")
+    if(program MATCHES " ")
+        set(program "\"${program}\"")
+    endif()
+    file(READ "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/../packaging/glim-flight@.service" unit)
+    string(REPLACE "ExecStart=glim " "ExecStart=${program} " unit "${unit}")
+    file(WRITE "${prefix}/lib/systemd/system/glim-flight@.service" "${unit}")
+endfunction()
