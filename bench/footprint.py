@@ -1,5 +1,10 @@
 """What glim takes of memory and of disk."""
 
+import gzip
+import json
+import tarfile
+from pathlib import Path
+
 from .lab import Lab
 from .ours import Glim
 from .process import output_of
@@ -30,11 +35,26 @@ def memory(lab: Lab) -> list[Target]:
     return targets
 
 
+def _image_sizes(lab: Lab) -> tuple[int, int]:
+    """Of the archive, and of its layers without compression."""
+    image = lab.directory / "image.tar"
+    output_of(["env", f"GLIM={lab.glim}", Path(__file__).parents[1] / "scripts" / "image", "-o", image])
+    with tarfile.open(image) as archive:
+        files = {member.name: file.read() for member in archive if (file := archive.extractfile(member))}
+    layers = json.loads(files["manifest.json"])[0]["Layers"]
+    return image.stat().st_size, sum(len(gzip.decompress(files[layer])) for layer in layers)
+
+
 def size(lab: Lab) -> list[Target]:
-    """Size of the stripped binary."""
-    stripped = None
+    """Size of the stripped binary, and of the container image."""
+    stripped = packed = unpacked = None
     if lab.has(Glim(lab.glim, entry=False)):
         copy = lab.directory / "glim.stripped"
         output_of(["strip", "-o", copy, lab.glim])
         stripped = copy.stat().st_size
-    return [under("Stripped binary", stripped, 2 * MB, megabytes)]
+        packed, unpacked = _image_sizes(lab)
+    return [
+        under("Stripped binary", stripped, 2 * MB, megabytes),
+        under("Image, as an archive", packed, 30 * MB, megabytes),
+        under("Image, unpacked", unpacked, 30 * MB, megabytes),
+    ]

@@ -34,7 +34,9 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_COMPRESSION_TYPE xz)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libdebuginfod1, kubernetes-client")
+# dpkg-shlibdeps goes by symbols, and misses these.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libbpf1 (>= 1:1.1)")
 if(HAVE_PACKED_RELOCATIONS)
-    set(CPACK_DEBIAN_PACKAGE_DEPENDS "libc6 (>= 2.36)") # dpkg-shlibdeps goes by symbols, and misses this
+    string(APPEND CPACK_DEBIAN_PACKAGE_DEPENDS ", libc6 (>= 2.36)")
 endif()
 include(CPack)

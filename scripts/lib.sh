@@ -112,6 +112,7 @@ need_test_tools() {
         bpftrace g++ libc++-dev libc++abi-dev lld rustc gdb dwz xz-utils elfutils debuginfod \
         systemtap-sdt-dev libc6-dbg runc crun strace systemd curl git busybox-static \
         chromium chromium-driver python3-selenium python3-yaml
+    need_packages dpkg-dev file man-db bash-completion zsh fish skopeo umoci # for the packages
     want_packages python3.11-dbg
 }
 

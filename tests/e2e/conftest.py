@@ -64,6 +64,9 @@ def pytest_collection_modifyitems(config, items):
     if not settings.IN_GUEST and not config.getoption("--build-only"):
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("guest_only")])
         items[:] = [item for item in items if not item.get_closest_marker("guest_only")]
+    if not settings.CAN_BE_PACKAGED:
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("packages")])
+        items[:] = [item for item in items if not item.get_closest_marker("packages")]
     for item in items:
         # Long enough for a first build of Go's standard library; each wait has a shorter limit of its own.
         item.add_marker(pytest.mark.timeout(5 * settings.PATIENCE))

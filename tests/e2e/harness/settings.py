@@ -42,5 +42,8 @@ PREBUILT = _setting("GLIM_TEST_PREBUILT") == "1"
 NO_SKIPS = _setting("GLIM_TEST_NO_SKIPS") == "1"
 IN_GUEST = _setting("GLIM_TEST_IN_GUEST") == "1"
 
+_CMAKE_CACHE = GLIM.parent / "CMakeCache.txt"
+CAN_BE_PACKAGED = _CMAKE_CACHE.exists() and "GLIM_SANITIZE:BOOL=OFF" in _CMAKE_CACHE.read_text()
+
 # Seconds until a wait counts as a hang. It is no target for speed.
 PATIENCE = 60 * float(_setting("GLIM_TEST_SLOW", "1"))
