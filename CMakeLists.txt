@@ -73,7 +73,8 @@ target_link_libraries(core PUBLIC PkgConfig::LIBRARIES ${ZYDIS} ${DEFLATE} ${IBE
 include(cmake/page.cmake)
 
 add_executable(glim src/cli/main.c)
-target_link_libraries(glim core)
+# From an archive, the linker would take either of two functions with one name, and say nothing.
+target_link_libraries(glim -Wl,--whole-archive core -Wl,--no-whole-archive)
 file(CREATE_LINK glim ${CMAKE_BINARY_DIR}/kubectl-glim SYMBOLIC)
 if(NOT GLIM_SANITIZE)
     include(cmake/small.cmake)

@@ -104,7 +104,7 @@ static bool start_tracer(struct ptrace_engine *self, struct error *error)
     self->tracer = fork();
     int reason = errno;
     if (!self->tracer)
-        server_run(self->shared, ends[1], self->engine.wake_fd);
+        tracer_serve(self->shared, ends[1], self->engine.wake_fd);
     pthread_atfork(NULL, NULL, admit_siblings);
     close(ends[1]);
     self->socket = ends[0];

@@ -206,7 +206,7 @@ static void outlive_glim(struct server *server)
             poll(&(struct pollfd){.fd = tracer->stops, .events = POLLIN}, 1, tracer_idle_limit(tracer));
 }
 
-void server_run(struct shared *shared, int socket, int wake_fd)
+void tracer_serve(struct shared *shared, int socket, int wake_fd)
 {
     close_all_but(socket, wake_fd);
     struct server server = {.socket = socket,

@@ -5,4 +5,4 @@
 
 /* For a child that was just forked. When the socket closes, it lets go of every process and ends; or, if they
  * are under the filter, ends after the last of them. */
-_Noreturn void server_run(struct shared *shared, int socket, int wake_fd);
+_Noreturn void tracer_serve(struct shared *shared, int socket, int wake_fd);
