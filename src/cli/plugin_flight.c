@@ -87,7 +87,7 @@ int plugin_flight(const struct settings *settings, struct error *error)
         error->text[0] = '\0';
     else if (strstr(said.text, "no recording of"))
         error_set(error,
-                  "%s was not being recorded; `kubectl glim apply --flight` or `kubectl glim flight start` "
+                  "there is no recording of %s; `kubectl glim apply --flight` or `kubectl glim flight start` "
                   "records it from now on",
                   pod_choice_title(&plugin.choice, &plugin.arena));
     return status;

@@ -1,5 +1,6 @@
 """`glim agent serve --record`, on a node whose pods are cgroups and log folders that the test makes."""
 
+import contextlib
 import ctypes
 import errno
 import os
@@ -23,6 +24,14 @@ from harness.trace import parse_records
 with_caller = programs(CALLER)
 also_in_guest = programs(CALLER, guest=True)
 SYS_BPF, GET_FD_BY_ID = 321, {"prog": 13, "map": 14, "link": 30}
+AS_IN_THE_MANIFEST = [
+    "unshare",
+    "--cgroup",
+    "setpriv",
+    "--no-new-privs",
+    "--inh-caps=-all",
+    "--bounding-set=-all,+sys_admin,+sys_ptrace,+dac_read_search,+syslog",
+]
 CGROUPFS = ("kubepods/burstable/pod{uid}", "{id}")
 SYSTEMD = ("kubepods.slice/kubepods-pod{underscored}.slice", "cri-containerd-{id}.scope")
 
@@ -70,7 +79,9 @@ class Node:
 
     def serve(self, *patterns, **environment):
         options = [f"--record={pattern}" for pattern in patterns]
-        self.agent = self.glim.start("agent", "serve", *options, env={**os.environ, **environment})
+        self.agent = self.glim.start(
+            "agent", "serve", *options, wrapper=AS_IN_THE_MANIFEST, env={**os.environ, **environment}
+        )
         self.await_line("is ready")
 
     def await_line(self, text, times=1):
@@ -86,7 +97,7 @@ class Node:
         return {record["target"].split()[1]: record for record in records if record["event"] == "recorder"}
 
     def run(self, *arguments):
-        return self.glim.run("agent", "run", "--", *arguments)
+        return self.glim.run("agent", "run", "--", *arguments, wrapper=AS_IN_THE_MANIFEST)
 
     def dump(self, container):
         process = self.run("flight", "dump", "--container", container)
@@ -98,6 +109,13 @@ class Node:
 
     def kept(self, container=""):
         return list(self.registry.glob(f"containers/*{container}.ring"))
+
+    def await_kept_size(self, most):
+        def fits():
+            with contextlib.suppress(FileNotFoundError):
+                return sum(path.stat().st_size for path in self.kept()) <= most
+
+        wait_until(fits, "the oldest recordings to go")
 
     def files(self):
         return [*self.registry.iterdir(), *self.temporary.iterdir()]
@@ -201,9 +219,11 @@ def test_only_pods_that_fit_are_recorded(node, program):
 
 
 @with_caller
-def test_restarts_take_no_more_memory(node, program):
+def test_restarts_take_no_more_memory(node, program, monkeypatch):
+    monkeypatch.setenv("ASAN_OPTIONS", f"{os.environ.get('ASAN_OPTIONS', '')}:quarantine_size_mb=0")
     node.serve("shop/*")
-    pod = node.add_recorded("shop/web-0")
+    pod, neighbour = node.add_recorded("shop/web-0"), node.add_recorded("shop/db-0")
+    rare = neighbour.run_and_crash(program, 2)
     containers = [pod.run_and_crash(program, 10_000) for _ in range(10)]
     before = node.recorders()[pod.uid]
     objects, memory = bpf_objects(before["pid"]), anonymous_kilobytes(before["pid"])
@@ -211,14 +231,28 @@ def test_restarts_take_no_more_memory(node, program):
 
     after = node.recorders()[pod.uid]
     assert (after["pid"], after["rings"], bpf_objects(after["pid"])) == (before["pid"], 8, objects)
-    assert (
-        anonymous_kilobytes(after["pid"]) < memory + 4096
-        or "asan" in Path(f"/proc/{after['pid']}/maps").read_text()
-    )
-    wait_until(lambda: len(node.kept()) <= 64, "the oldest recordings to go")
-    assert sum(path.stat().st_size for path in node.kept()) <= 64 << 20
-    assert node.has_no_recording(containers[0])
-    assert [node.dump(containers[back]).counted()[-1] for back in (-20, -1)] == [10_049, 10_068]
+    assert anonymous_kilobytes(after["pid"]) < memory + 8192
+    node.await_kept_size(17 << 20)
+    assert node.has_no_recording(containers[0]) and node.dump(rare).counted() == [0, 1]
+    assert [node.dump(containers[back]).counted()[-1] for back in (-12, -1)] == [10_057, 10_068]
+
+
+@with_caller
+def test_pods_that_come_and_go_take_no_more_space(node, program):
+    node.serve("shop/*")
+    for number in range(6):
+        pod = node.add_recorded(f"shop/job-{number}")
+        containers = [pod.run_and_crash(program, 10_000) for _ in range(14)]
+        pod.delete()
+    node.await_line("no longer recording", 6)
+    node.await_kept_size(64 << 20)
+    assert node.dump(containers[0]).counted()[-1] == 9999 and not node.recorders()
+
+
+def test_a_pod_without_a_cgroup_is_named(node):
+    (node.logs / f"shop_web-0_{uuid.uuid4()}").mkdir()
+    node.serve("shop/*")
+    node.await_line("not recording shop/web-0")
 
 
 @with_caller

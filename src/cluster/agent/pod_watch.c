@@ -34,7 +34,7 @@ struct watched_pod {
     uint64_t settled; /* the cgroup that needs no further start: its recorder runs, or was stopped */
     pid_t child;      /* the `flight start`, and then the recorder; or 0 */
     unsigned attempts;
-    bool is_starting, is_listed, was_refused;
+    bool is_starting, is_listed, was_refused, was_missed;
 };
 
 static const char *log_folder(void)
@@ -169,6 +169,16 @@ static void start_those_due(struct pod_watch *watch, uint64_t now)
     }
 }
 
+static void tell_of_missing_cgroups(struct pod_watch *watch, uint64_t now)
+{
+    vec_each (pod, &watch->pods) {
+        if (pod->cgroup || pod->settled || pod->attempts || pod->was_missed || now < pod->seen_at + YOUTH)
+            continue;
+        say("not recording %s: it has ended, or this node has no version 2 cgroup for it", pod->title);
+        pod->was_missed = true;
+    }
+}
+
 int pod_watch_update(struct pod_watch *watch)
 {
     if (!watch->pattern_count)
@@ -177,6 +187,7 @@ int pod_watch_update(struct pod_watch *watch)
     find_cgroups(watch);
     const uint64_t now = monotonic_now();
     start_those_due(watch, now);
+    tell_of_missing_cgroups(watch, now);
     vec_each (pod, &watch->pods)
         if ((!pod->cgroup && !pod->settled && now < pod->seen_at + YOUTH) || now < pod->retry_at)
             return QUICK_POLL_MS;

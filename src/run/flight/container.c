@@ -76,10 +76,12 @@ static bool read_ring(const struct source *source, struct recording *out)
 
 static bool explain_absence(const struct search *search, struct error *error)
 {
-    return fail(error, "there is no recording of container %.12s: %s", search->wanted,
-                search->rings_ran_out
-                    ? "it was not being recorded, or its pod's recorder had no ring left; see `flight status`"
-                    : "it was not being recorded; `flight start` on its pod records from then on");
+    return fail(error,
+                "there is no recording of container %.12s: it was not being recorded, or later recordings "
+                "have replaced it; %s",
+                search->wanted,
+                search->rings_ran_out ? "`flight status` shows a pod with too few --rings"
+                                      : "`flight start` on its pod records from then on");
 }
 
 /* A ring passes on only after its file is written, so looking in this order misses neither. */

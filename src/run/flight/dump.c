@@ -135,7 +135,7 @@ static int newest_first(const void *left, const void *right)
                                              : strcmp(b->name, a->name);
 }
 
-void dumps_prune(const char *path, const char *suffix, const char *kept, uint64_t most)
+void dumps_prune(const char *path, const char *prefix, const char *suffix, const char *kept, uint64_t most)
 {
     CLEANUP(arena_free) struct arena arena = {0};
     VEC(struct old_dump) dumps = {0};
@@ -144,7 +144,7 @@ void dumps_prune(const char *path, const char *suffix, const char *kept, uint64_
         return;
     for (const struct dirent *entry; (entry = readdir(folder));) {
         struct old_dump found = {.name = entry->d_name};
-        if (starts_with(found.name, DUMP_PREFIX) && ends_with(found.name, suffix) &&
+        if (starts_with(found.name, prefix) && ends_with(found.name, suffix) &&
             fstatat(dirfd(folder), found.name, &found.status, AT_SYMLINK_NOFOLLOW) == 0 &&
             S_ISREG(found.status.st_mode))
             vec_push(&dumps, found)->name = arena_format(&arena, "%s", found.name);
@@ -173,7 +173,7 @@ bool dump_into_folder(struct dump *dump, const char *folder, uint64_t most, pid_
     text_format(path, "%s/" DUMP_PREFIX "%s.%06luZ-%d.jsonl", folder, date, now % SECOND / MICROSECOND, pid);
     if (!dump_write(dump, text_string(path), true, error))
         return false;
-    dumps_prune(folder, ".jsonl", path->bytes + strlen(folder) + 1, most);
+    dumps_prune(folder, DUMP_PREFIX, ".jsonl", path->bytes + strlen(folder) + 1, most);
     return true;
 }
 

@@ -25,8 +25,7 @@ bool dump_into_folder(struct dump *dump, const char *folder, uint64_t most, pid_
                       struct error *error);
 /* Makes the folder if need be, and replaces `out` with its absolute path. */
 bool dump_folder_prepare(const char *folder, char *out, size_t size, struct error *error);
-/* Removes the oldest files with DUMP_PREFIX and this suffix, but never `kept`, until they fit in `most`
- * bytes. */
-void dumps_prune(const char *path, const char *suffix, const char *kept, uint64_t most);
+/* Removes the oldest files with this prefix and suffix, but never `kept`, until they fit in `most` bytes. */
+void dumps_prune(const char *path, const char *prefix, const char *suffix, const char *kept, uint64_t most);
 /* Appends "process 12 exited with 3", or the like. */
 void death_describe(struct text *out, const struct syscall_record *death);

@@ -17,12 +17,18 @@
 
 enum {
     ID_LENGTH = 17,
+    POD_SHARES = 4, /* so that one pod's crash loop does not push out the others' recordings */
     MOST_BYTES = 257 << 20,
 };
 
 static const char *folder_in(struct arena *arena)
 {
     return arena_format(arena, "%s/containers", registry_folder());
+}
+
+static const char *prefix_of(struct arena *arena, uint64_t pod)
+{
+    return arena_format(arena, DUMP_PREFIX ID_FORMAT, pod);
 }
 
 static bool write_file(const struct recording *recording, const char *path, struct error *error)
@@ -43,10 +49,9 @@ bool kept_write(struct recording *recording, uint64_t pod, uint64_t cgroup, cons
                 uint64_t most, struct error *error)
 {
     CLEANUP(arena_free) struct arena arena = {0};
-    const char *folder = folder_in(&arena),
-               *name =
-                   arena_format(&arena, DUMP_PREFIX ID_FORMAT ID_FORMAT "%s" SUFFIX, pod, cgroup, container),
-               *draft = arena_format(&arena, "%s/" DUMP_PREFIX ID_FORMAT "draft", folder, pod);
+    const char *folder = folder_in(&arena), *prefix = prefix_of(&arena, pod);
+    const char *name = arena_format(&arena, "%s" ID_FORMAT "%s" SUFFIX, prefix, cgroup, container);
+    const char *draft = arena_format(&arena, "%s/%sdraft", folder, prefix);
     snprintf(recording->head.edition, sizeof recording->head.edition, "%s", EDITION);
     recording->head.is_partial = recording->snapshot.is_partial;
     recording->head.epoch = wall_now() - monotonic_now();
@@ -54,11 +59,13 @@ bool kept_write(struct recording *recording, uint64_t pod, uint64_t cgroup, cons
     const bool ok = write_file(recording, draft, error) &&
                     (rename(draft, arena_format(&arena, "%s/%s", folder, name)) == 0 ||
                      fail_errno(error, errno, "cannot write in %s", folder));
-    if (ok)
-        dumps_prune(folder, SUFFIX, name, most);
-    else
+    if (!ok) {
         unlink(draft);
-    return ok;
+        return false;
+    }
+    dumps_prune(folder, prefix, SUFFIX, name, most / POD_SHARES);
+    dumps_prune(folder, DUMP_PREFIX, SUFFIX, name, most);
+    return true;
 }
 
 static void list(struct arena *arena, const char *prefix, struct kept_files *out)
@@ -117,7 +124,7 @@ void kept_drop_pod(uint64_t pod)
 {
     CLEANUP(arena_free) struct arena arena = {0};
     struct kept_files files = {0};
-    list(&arena, arena_format(&arena, DUMP_PREFIX ID_FORMAT, pod), &files);
+    list(&arena, prefix_of(&arena, pod), &files);
     vec_each (file, &files)
         unlink(file->path);
     vec_free(&files);

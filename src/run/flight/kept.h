@@ -25,7 +25,8 @@ struct kept_files {
     VEC_FIELDS(struct kept_file);
 };
 
-/* `pod` and `cgroup` are ids of cgroups. Then removes the oldest files until all fit in `most` bytes. */
+/* `pod` and `cgroup` are ids of cgroups. Then removes the oldest files until all fit in `most` bytes, and the
+ * pod's in a quarter of that. */
 bool kept_write(struct recording *recording, uint64_t pod, uint64_t cgroup, const char *container,
                 uint64_t most, struct error *error);
 void kept_list(struct arena *arena, struct kept_files *out);
