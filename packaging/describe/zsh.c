@@ -59,7 +59,7 @@ void zsh_write(struct text *out, const struct program *glim)
                   "    compadd \"$@\" -a units\n"
                   "}\n\n"
                   "_glim() {\n"
-                  "    local -a commands=(\n");
+                  "    local -a subcommands=(\n");
     each_command (command, glim) {
         text_format(out, "        '%s:", command->name);
         quoted_add(out, command->question, "");
@@ -76,7 +76,7 @@ void zsh_write(struct text *out, const struct program *glim)
                   "        _arguments '--help[show the commands]' '--version[show the version]'\n"
                   "        return\n"
                   "    elif [[ $CURRENT == 2 || $CURRENT == 3 && $words[2] == help ]]; then\n"
-                  "        _describe command commands\n"
+                  "        _describe command subcommands\n"
                   "        return\n"
                   "    fi\n"
                   "    shift words\n"

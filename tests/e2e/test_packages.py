@@ -1,4 +1,4 @@
-"""What is installed, packed and put into the image. scripts/check-packages has the checks that take minutes."""
+"""What is installed, packed and put into the image. scripts/check-packages checks the .deb."""
 
 import json
 import os
@@ -32,12 +32,6 @@ def install(processes, prefix, destination=""):
 def prefix(processes, tmp_path):
     install(processes, tmp_path / "prefix")
     return tmp_path / "prefix"
-
-
-def pack(processes, generator, pattern):
-    processes.output("cpack", "--config", BUILD / "CPackConfig.cmake", "-G", generator, "-B", "packed")
-    (package,) = (processes.directory / "packed").glob(pattern)
-    return package
 
 
 def commands_of(processes, program):
@@ -119,7 +113,7 @@ def shell_environment(prefix, tmp_path):
     "shell, setup",
     [
         ("bash --norc", "source /usr/share/bash-completion/bash_completion"),
-        ("zsh -f", "bindkey -e; fpath+=(~/share/zsh/site-functions); autoload compinit; compinit -u -D"),
+        ("zsh -f", "bindkey -e; unsetopt autoremoveslash; fpath+=(~/share/zsh/site-functions); autoload compinit; compinit -u -D"),
     ],
     ids=["bash", "zsh"],
 )
@@ -154,20 +148,6 @@ def test_the_plugin_completes_for_kubectl(processes, shell_environment, prefix):
     assert complete("--kubeconfig", "") == [":0"]
 
 
-def test_the_deb(processes, tmp_path):
-    deb = pack(processes, "DEB", "glim_*_amd64.deb")
-    processes.output("dpkg-deb", "--extract", deb, "root")
-    usr = tmp_path / "root/usr"
-    depends = set(re.findall(r"([^ ,]+) \(", processes.output("dpkg-deb", "--field", deb, "Depends")))
-    for library in re.findall(r"NEEDED.*\[(lib.*)\]", processes.output("readelf", "-d", usr / "bin/glim")):
-        owners = processes.output("dpkg-query", "--search", f"*/x86_64-linux-gnu/{library}")
-        assert owners.split(":")[0] in depends
-    assert ".symtab" not in processes.output("readelf", "--sections", usr / "bin/glim")
-    assert "ExecStart=/usr/bin/glim flight" in (usr / UNIT).read_text()
-    for name in ("doc/glim/copyright", "man/man1/glim-trace.1.gz", "zsh/vendor-completions/_glim"):
-        assert (usr / "share" / name).stat().st_size
-
-
 MOUNT_AND_ENTER = 'mount -t proc proc "$0/proc" && mount --rbind /sys "$0/sys" && exec chroot "$0" "$@"'
 
 
@@ -176,7 +156,9 @@ def test_the_tarball_needs_nothing_else(program, processes, tmp_path):
     root = tmp_path / "root"
     for name in ("proc", "sys"):
         (root / name).mkdir(parents=True)
-    processes.output("tar", "-xf", pack(processes, "TGZ", "*.tar.gz"), "-C", root, "--strip-components=1")
+    processes.output("cpack", "--config", BUILD / "CPackConfig.cmake", "-G", "TGZ", "-B", "packed")
+    (tarball,) = (tmp_path / "packed").glob("*.tar.gz")
+    processes.output("tar", "-xf", tarball, "-C", root, "--strip-components=1")
     assert "GNU LESSER GENERAL" in (root / "share/doc/glim/bundled/LGPL-2.1").read_text()
     shutil.copy(program, root / "subject")
     shutil.copy(shutil.which("busybox"), root / "sleep")
@@ -227,7 +209,11 @@ def test_the_image(program, processes, tmp_path):
     script = "glim --version && glim trace --engine ptrace scale -- /subject && ls /usr/share/doc/glim/bundled"
     container["process"].update(terminal=False, args=["sh", "-c", script])
     specification.write_text(json.dumps(container))
-    output = processes.output("runc", "--root", "runc", "run", "-b", "bundle", f"glim-image-{os.getpid()}")
+    runc, name = ["runc", "--root", "runc"], f"glim-image-{os.getpid()}"
+    try:
+        output = processes.output(*runc, "run", "-b", "bundle", name)
+    finally:
+        processes.start(*runc, "delete", "--force", name).wait()  # a container outlives a killed runc
     assert output.startswith(f"glim {version}\n") and CALL in output and "libc6.copyright" in output
 
 
