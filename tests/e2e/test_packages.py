@@ -113,7 +113,11 @@ def shell_environment(prefix, tmp_path):
     "shell, setup",
     [
         ("bash --norc", "source /usr/share/bash-completion/bash_completion"),
-        ("zsh -f", "bindkey -e; unsetopt autoremoveslash; fpath+=(~/share/zsh/site-functions); autoload compinit; compinit -u -D"),
+        (
+            "zsh -f",
+            "bindkey -e; unsetopt autoremoveslash; fpath+=(~/share/zsh/site-functions);"
+            " autoload compinit; compinit -u -D",
+        ),
     ],
     ids=["bash", "zsh"],
 )
@@ -206,7 +210,9 @@ def test_the_image(program, processes, tmp_path):
     shutil.copy(program, tmp_path / "bundle/rootfs/subject")
     specification = tmp_path / "bundle/config.json"
     container = json.loads(specification.read_text())
-    script = "glim --version && glim trace --engine ptrace scale -- /subject && ls /usr/share/doc/glim/bundled"
+    script = (
+        "glim --version && glim trace --engine ptrace scale -- /subject && ls /usr/share/doc/glim/bundled"
+    )
     container["process"].update(terminal=False, args=["sh", "-c", script])
     specification.write_text(json.dumps(container))
     runc, name = ["runc", "--root", "runc"], f"glim-image-{os.getpid()}"
