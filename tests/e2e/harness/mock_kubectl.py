@@ -1,4 +1,4 @@
-"""Stands in for kubectl. It answers from cluster.json beside it, and `exec` runs the real agent on this machine."""
+"""Stands in for kubectl. It answers from cluster.json beside it, and `exec` runs the real agent here."""
 
 import json
 import os
