@@ -12,7 +12,7 @@ from kubernetes import KIT, api, bind, bpftool, create_role, eventually, wait_fo
 
 
 def uprobes():
-    return [probe for probe in bpftool("perf") if probe["fd_type"] == "uprobe"]
+    return [link for link in bpftool("link") if link["type"] == "perf_event"]
 
 
 def test_status_lists_an_agent_on_each_node(plugin):
