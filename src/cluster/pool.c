@@ -17,6 +17,8 @@ enum {
 /* For a first answer, and for the next once a run should be ending. */
 #define OPENING_PATIENCE (120 * SECOND)
 #define CLOSING_PATIENCE (20 * SECOND)
+/* For an agent to answer a sign of life. A node that loses power or its network closes no connection. */
+#define ECHO_PATIENCE (30 * SECOND)
 
 bool pool_start(struct pool *pool, struct error *error)
 {
@@ -87,9 +89,10 @@ static bool is_overdue(const struct pool *pool, const struct connection *connect
     const uint64_t silence = now - MIN(now, connection->heard_at);
     if (pool->is_stopping)
         return silence > CLOSING_PATIENCE;
-    return connection->has_answered
-               ? connection->errand.duration && silence > connection->errand.duration + CLOSING_PATIENCE
-               : silence > OPENING_PATIENCE;
+    if (!connection->has_answered)
+        return silence > OPENING_PATIENCE;
+    return (connection->errand.duration && silence > connection->errand.duration + CLOSING_PATIENCE) ||
+           (!connection->is_readable && MIN(silence, now - connection->said_at) > ECHO_PATIENCE);
 }
 
 static void wait_for_any(struct pool *pool, uint64_t pause, int stalled)

@@ -164,6 +164,25 @@ def test_nodes_that_fail_are_named_and_the_rest_go_on(cluster, pods, program):
 
 
 @with_service
+@pytest.mark.parametrize("mishap", ["agent stopped", "plugin suspended", "node frozen"])
+def test_a_run_that_is_cut_short_on_a_node_is_partial(cluster, pods, mishap):
+    code = pods[0].service.code()
+    tracing = cluster.start_tracing("trace", "deploy/web", "step", "--json")
+    if mishap == "plugin suspended":
+        tracing.signal(signal.SIGSTOP)
+        tracing.wait_for(lambda: pods[0].service.code() == code, "the agent gave up")
+        tracing.signal(signal.SIGCONT)
+    else:
+        os.kill(cluster.connection_to("a"), signal.SIGTERM if mishap == "agent stopped" else signal.SIGSTOP)
+    tracing.wait_for(lambda: "node a failed" in tracing.stderr, "it noticed")
+    if mishap != "plugin suspended":
+        pods[1].service.work(1)
+        tracing.wait_for(lambda: '"return"' in tracing.stdout, "the quiet node went on")
+    tracing.signal(signal.SIGINT)
+    assert Run(tracing).summary["partial"]
+
+
+@with_service
 @pytest.mark.parametrize("ending", ["killed", "closed pipe", "interrupted twice"])
 def test_no_probe_outlives_the_plugin(cluster, pods, ending):
     codes = [pod.service.code() for pod in pods]

@@ -27,6 +27,7 @@ enum {
 enum ending {
     BY_ITSELF,
     ON_REQUEST,
+    BY_SIGNAL,
     BY_SILENCE,
     BY_EXPIRY,
 };
@@ -36,10 +37,19 @@ struct supervisor {
     int process, signals, timer;
 };
 
+static bool is_ready(int fd, short events, int patience_ms)
+{
+    return poll(&(struct pollfd){fd, events, 0}, 1, patience_ms) > 0;
+}
+
+/* A sign of life is answered with an empty message, by which the plugin tells a quiet node from a lost one.
+ */
 static bool input_asks_stop(void)
 {
     char bytes[4096];
     const ssize_t count = read(STDIN_FILENO, bytes, sizeof bytes);
+    if (count > 0 && *bytes == '\n' && is_ready(STDERR_FILENO, POLLOUT, 0))
+        (void)!write(STDERR_FILENO, "\n", 1);
     return count > 0 ? memchr(bytes, 'q', (size_t)count) != NULL : !count || errno != EAGAIN;
 }
 
@@ -57,14 +67,11 @@ static enum ending watch(const struct supervisor *self)
             return BY_ITSELF;
         if (waits[1].revents)
             return BY_EXPIRY;
-        if ((waits[2].revents && input_asks_stop()) || waits[3].revents || waits[4].revents)
+        if ((waits[2].revents && input_asks_stop()) || waits[3].revents)
             return ON_REQUEST;
+        if (waits[4].revents)
+            return BY_SIGNAL;
     }
-}
-
-static bool is_ready(int fd, short events, int patience_ms)
-{
-    return poll(&(struct pollfd){fd, events, 0}, 1, patience_ms) > 0;
 }
 
 /* A slow reader keeps a pipe as full as a stalled one does, but the command's writes go on. */
@@ -124,7 +131,12 @@ static int supervise(const struct supervisor *self, uint64_t expiry, struct erro
     else if (ending == BY_SILENCE)
         error_set(error, "the agent heard nothing from the plugin for %lus, and stopped",
                   PLUGIN_PATIENCE / SECOND);
-    return WIFSIGNALED(status) ? KILLED_STATUS + WTERMSIG(status) : WEXITSTATUS(status);
+    else if (ending == BY_SIGNAL)
+        error_set(error, "the agent was stopped; see `kubectl glim status`");
+    if (WIFSIGNALED(status))
+        return KILLED_STATUS + WTERMSIG(status);
+    /* However orderly its end, a run that the plugin did not end covers less than was asked for. */
+    return !status && (ending == BY_SILENCE || ending == BY_SIGNAL) ? EXIT_FAILURE : WEXITSTATUS(status);
 }
 
 static bool start(struct supervisor *self, char *const *words, int folder, struct error *error)
