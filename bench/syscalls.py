@@ -5,7 +5,8 @@ import re
 import signal
 import subprocess
 import time
-from contextlib import contextmanager, nullcontext
+import uuid
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Iterator
@@ -22,6 +23,7 @@ MORE_CALLS = 5
 # The differences are smaller than a shared machine's drift, so the least of many runs counts.
 MORE_REPEATS = 5
 LEAST_RATE = 500_000
+PODS = 16
 WRITE = b', "x", 1)'
 
 
@@ -142,18 +144,34 @@ def _empty_cgroup() -> Iterator[Path]:
         (top / f"glim-bench-{os.getpid()}").rmdir()
 
 
+@contextmanager
+def _empty_pod(parent: Path) -> Iterator[list[str]]:
+    """Yields its target."""
+    uid = uuid.uuid4()
+    (parent / f"pod{uid}").mkdir()
+    try:
+        yield ["--pod", str(uid)]
+    finally:
+        (parent / f"pod{uid}").rmdir()
+
+
 def _show_outsiders(lab: Lab, program: Program, calls: int) -> None:
     """The workload runs outside a target that is idle."""
-    with lab.scratch() as directory, _empty_cgroup() as cgroup:
-        targets: dict[str, list[str]] = {
+    with lab.scratch() as directory, _empty_cgroup() as cgroup, ExitStack() as folders:
+        pods = [folders.enter_context(_empty_pod(cgroup)) for _ in range(PODS)]
+        targets: dict[str, list[list[str]]] = {
             "none": [],
-            "a process": ["-p", str(os.getpid())],
-            "a cgroup": ["--cgroup", str(cgroup)],
+            "a process": [["-p", str(os.getpid())]],
+            "a cgroup": [["--cgroup", str(cgroup)]],
+            "a pod": pods[:1],
+            f"{PODS} pods, a recorder each": pods,
         }
         costs: dict[str, list[float]] = {name: [] for name in targets}
         for _ in range(lab.repeats):
-            for name, target in targets.items():
-                with _recording(lab, directory, *target) if target else nullcontext():
+            for name, recorded in targets.items():
+                with ExitStack() as recorders:
+                    for target in recorded:
+                        recorders.enter_context(_recording(lab, directory, *target))
                     costs[name].append(outcome(observe(program.command(calls), directory)).ns_per_call)
     least = {name: min(runs) for name, runs in costs.items()}
     rows = [[name, number(cost), number(cost - least["none"])] for name, cost in least.items()]

@@ -140,6 +140,13 @@ def bpf_objects(pid):
     return {found for text in texts for found in re.findall(r"^(prog|map|link)_id:\s+(\d+)", text, re.M)}
 
 
+def large_maps(pid):
+    texts = (path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir())
+    return [
+        re.search(r"map_id:\s+(\d+)", text)[1] for text in texts if re.search(r"value_size:\s+\d{7}", text)
+    ]
+
+
 def exists(kind, number):
     request = ctypes.create_string_buffer(struct.pack("I", int(number)), 12)
     fd = ctypes.CDLL(None, use_errno=True).syscall(SYS_BPF, GET_FD_BY_ID[kind], request, len(request))
@@ -157,7 +164,7 @@ def anonymous_kilobytes(pid):
     return int(re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
 
 
-@also_in_guest
+@with_caller
 @pytest.mark.parametrize("layout", [CGROUPFS, SYSTEMD], ids=["cgroupfs", "systemd"])
 def test_each_container_has_its_own_recording(node, program, layout):
     node.serve("shop/web-*-*")
@@ -277,6 +284,32 @@ def test_a_recorder_that_is_killed_is_replaced(node, program):
     node.await_line("glim: recording pod shop/web-0", 2)
     assert "was killed" in node.agent.stderr
     assert node.dump(pod.run_and_crash(program, 2)).counted() == [0, 1]
+
+
+@also_in_guest
+def test_pods_share_two_links_that_outlive_any_one_recorder(node, program):
+    def held(pod):
+        return bpf_objects(node.recorders()[pod.uid]["pid"])
+
+    pods = [Pod(node, f"shop/web-{number}") for number in range(3)]
+    for pod in pods[:2]:
+        assert node.run("flight", "start", "--pod", pod.uid).status == 0
+    try:
+        shared, first = held(pods[0]) & held(pods[1]), node.recorders()[pods[0].uid]["pid"]
+        assert sum(kind == "link" for kind, _ in shared) == 2
+        large = {("map", number) for number in large_maps(first)}
+        os.kill(first, signal.SIGKILL)
+        wait_until(lambda: not any(exists(*each) for each in large), "the kernel to free its rings")
+        assert large and node.run("flight", "start", "--pod", pods[2].uid).status == 0
+        assert shared <= held(pods[2])
+        for count, pod in enumerate(pods[1:], 1):
+            container, caller = pod.start(program)
+            caller.ask("count", count)
+            assert node.dump(container).counted() == list(range(count))
+    finally:
+        for uid in node.recorders():
+            node.run("flight", "stop", "--pod", uid)
+    await_release(shared)
 
 
 @with_caller

@@ -71,7 +71,7 @@ static void admit_members(struct recorder *self)
             tap_admit(&self->tap, (*member)->pid, (*member)->is_held);
 }
 
-static bool open_rings(struct recorder *self, struct error *error)
+static bool open_rings(struct recorder *self, struct switchboard_ids switchboard, struct error *error)
 {
     const struct recorder_setup *setup = self->setup;
     const struct tap_order order = {setup->request,
@@ -82,7 +82,8 @@ static bool open_rings(struct recorder *self, struct error *error)
                                     setup->ring_size,
                                     self->card.has_containers                    ? RINGS_BY_CONTAINER
                                     : self->targets.roster.kind <= ROSTER_FAMILY ? RINGS_BY_PID
-                                                                                 : RINGS_BY_CGROUP};
+                                                                                 : RINGS_BY_CGROUP,
+                                    switchboard};
     if ((uint64_t)order.rings * order.ring_size > MOST_MEMORY)
         return fail(
             error,
@@ -91,6 +92,7 @@ static bool open_rings(struct recorder *self, struct error *error)
     if (!tap_open(&self->tap, &order, error))
         return false;
     const int map = tap_map(&self->tap, "rings");
+    self->card.switchboard = self->tap.switchboard.ids;
     self->card.rings =
         (struct ring_layout){rings_map_id(map), order.rings, order.ring_size, self->tap.secret};
     return rings_open(&self->rings, self->card.rings, map, error) &&
@@ -161,7 +163,14 @@ static bool begin(struct recorder *self, struct error *error)
         !targets_start(targets, error))
         return false;
     fill_card(self);
-    if (!registry_enter(&self->registration, &self->card, error) || !open_rings(self, error))
+    if (!registry_make(error))
+        return false;
+    CLEANUP(close_fd) int turn = self->card.has_containers ? registry_take_turn(error) : -1;
+    if (self->card.has_containers && turn < 0)
+        return false;
+    /* A look at the cards would cost it the lock on its own, so that comes first. */
+    const struct switchboard_ids switchboard = registry_switchboard();
+    if (!registry_enter(&self->registration, &self->card, error) || !open_rings(self, switchboard, error))
         return false;
     watch_cgroup(self);
     open_tenants(self);
@@ -183,7 +192,8 @@ static bool begin(struct recorder *self, struct error *error)
                                   : self->card.given,
         count, count == 1 ? "" : "s", setup->ring_size / 1024,
         *self->card.dump_folder ? "; a process that fails is dumped in " : "", self->card.dump_folder);
-    return !targets_command(targets) || process_release(targets_command(targets), error);
+    return !targets_command(targets) ||
+           (signals_allow_launch(self->signals, error) && process_release(targets_command(targets), error));
 }
 
 /* Exits and signals are paid for apart, so that a script's failing commands cannot crowd out a crash. */

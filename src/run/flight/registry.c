@@ -9,6 +9,7 @@
 #include <limits.h>
 #include <poll.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -16,6 +17,8 @@
 
 enum {
     STOP_PATIENCE_MS = 20000,
+    TURN_PATIENCE_MS = 120000,
+    TURN_POLL_MS = 10,
     ENTER_ATTEMPTS = 10,
     READ_ATTEMPTS = 10,
 };
@@ -99,13 +102,16 @@ static void write_path(const struct recorder_card *card, struct text *out)
                 hash_string(*card->name ? card->name : card->resolved));
 }
 
+bool registry_make(struct error *error)
+{
+    if (mkdir(registry_folder(), 0700) != 0 && errno != EEXIST)
+        return fail_errno(error, errno, "cannot make %s; run glim as root, with sudo", registry_folder());
+    return check_folder(error);
+}
+
 bool registry_enter(struct registration *registration, const struct recorder_card *card, struct error *error)
 {
     *registration = (struct registration){.fd = -1};
-    if (mkdir(registry_folder(), 0700) != 0 && errno != EEXIST)
-        return fail_errno(error, errno, "cannot make %s; run glim as root, with sudo", registry_folder());
-    if (!check_folder(error))
-        return false;
     if (is_recorded(card))
         return refuse_second(card->given, error);
     write_path(card, &registration->path);
@@ -127,6 +133,35 @@ bool registry_enter(struct registration *registration, const struct recorder_car
             return refuse_second(*card->name ? card->name : card->given, error);
     }
     return fail_errno(error, errno, "cannot write in %s", registry_folder());
+}
+
+int registry_take_turn(struct error *error)
+{
+    int folder = open(registry_folder(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0)
+        return error_set_errno(error, errno, "cannot use %s", registry_folder()), -1;
+    for (int waited = 0; flock(folder, LOCK_EX | LOCK_NB) != 0; waited += TURN_POLL_MS) {
+        if (errno != EWOULDBLOCK || waited >= TURN_PATIENCE_MS) {
+            error_set_errno(error, errno,
+                            "cannot lock %s, perhaps since another recorder is stuck in its start",
+                            registry_folder());
+            close_fd(&folder);
+            break;
+        }
+        poll(NULL, 0, TURN_POLL_MS);
+    }
+    return folder;
+}
+
+struct switchboard_ids registry_switchboard(void)
+{
+    struct card_list cards = {0};
+    struct switchboard_ids ids = {0};
+    registry_find(NULL, &(struct target_choice){0}, &cards, &(struct error){0});
+    vec_each (card, &cards)
+        ids = card->has_containers ? card->switchboard : ids;
+    vec_free(&cards);
+    return ids;
 }
 
 void registry_publish(const struct registration *registration, struct recorder_card *card)

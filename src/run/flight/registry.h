@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engine/bpf/syscalls/rings.h"
+#include "engine/bpf/syscalls/switchboard.h"
 #include "run/flight/portrait.h"
 #include "run/targets.h"
 
@@ -23,7 +24,8 @@ struct recorder_card {
     char dump_folder[CARD_TEXT];
     char trouble[CARD_TEXT];  /* what last went wrong */
     struct portrait portrait; /* as it was at the start */
-    bool has_containers;      /* it is a pod's, with a ring for each */
+    struct switchboard_ids switchboard;
+    bool has_containers; /* it is a pod's, with a ring for each */
 };
 
 /* After its card, a pod's recorder keeps one of these for each ring. */
@@ -45,8 +47,15 @@ struct registration {
 const char *registry_folder(void);
 void card_name_target(struct recorder_card *card, const struct target_choice *choice,
                       const struct targets *targets);
+/* Makes the folder that the next two need. */
+bool registry_make(struct error *error);
 /* Fails if a recorder has the card's name or its target. Call registry_leave even then. */
 bool registry_enter(struct registration *registration, const struct recorder_card *card, struct error *error);
+/* Waits until no other pod's recorder is starting. The turn lasts until the descriptor is closed; -1 on
+ * failure. */
+int registry_take_turn(struct error *error);
+/* That of the pod's recorder that started last, if any. */
+struct switchboard_ids registry_switchboard(void);
 /* Makes the card known, or brings it up to date. */
 void registry_publish(const struct registration *registration, struct recorder_card *card);
 void registry_publish_note(const struct registration *registration, uint32_t ring,

@@ -6,7 +6,19 @@
 
 enum {
     MOST_PIDS = 1 << 22,
+    MOST_LINES = 64,   /* of a switchboard */
     SCRATCH_USERS = 3, /* the programs that capture memory; each has its own on each CPU */
+};
+
+enum call_end {
+    CALL_ENTRY,
+    CALL_EXIT,
+    CALL_ENDS
+};
+
+struct switchboard_line {
+    uint32_t number;
+    uint32_t recorder; /* its pid */
 };
 
 enum ring_owner {

@@ -3,6 +3,7 @@
  * The entry and the exit of a call are two records, which user space pairs. So the usual call needs no state
  * here. */
 #include "engine/bpf/syscalls/sending.bpf.h"
+#include "engine/bpf/syscalls/switchboard.bpf.h"
 
 #include <asm/errno.h>
 

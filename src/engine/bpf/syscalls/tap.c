@@ -33,6 +33,8 @@ static uint32_t cpu_count(void)
 
 static bool is_needed(const struct tap_order *order, const char *program)
 {
+    if (switchboard_covers(program) && !starts_with(program, "on_"))
+        return order->ring_owner == RINGS_BY_CONTAINER;
     if (same(program, "on_removal"))
         return order->ring_owner == RINGS_BY_CONTAINER ||
                (order->rings > 1 && order->ring_owner != RINGS_BY_PID);
@@ -79,6 +81,22 @@ static bool write_recipes(struct tap *tap, const struct recipe_book *book)
     return ok;
 }
 
+static bool attach(struct tap *tap, const struct tap_order *order)
+{
+    const bool is_of_pod = order->ring_owner == RINGS_BY_CONTAINER;
+    struct bpf_program *program;
+    bpf_object__for_each_program (program, tap->object) {
+        if (!bpf_program__autoload(program) || (is_of_pod && switchboard_covers(bpf_program__name(program))))
+            continue;
+        struct bpf_link *link = bpf_program__attach(program);
+        if (!link)
+            return false;
+        vec_push(&tap->links, link);
+    }
+    return !is_of_pod ||
+           switchboard_join(&tap->switchboard, order->switchboard, tap->object, order->scope.cgroup);
+}
+
 bool tap_open(struct tap *tap, const struct tap_order *order, struct error *error)
 {
     if (!prepare_libbpf(error))
@@ -99,20 +117,12 @@ bool tap_open(struct tap *tap, const struct tap_order *order, struct error *erro
         return fail_errno(error, errno, "cannot map the BPF program's memory");
     tap->status = status;
     tap_set_scope(tap, order->scope);
-    struct bpf_program *program;
-    bpf_object__for_each_program (program, tap->object) {
-        if (!bpf_program__autoload(program))
-            continue;
-        struct bpf_link *link = bpf_program__attach(program);
-        if (!link)
-            return diagnose_refusal("attach to the kernel's tracepoints", errno, error);
-        vec_push(&tap->links, link);
-    }
-    return true;
+    return attach(tap, order) || diagnose_refusal("attach to the kernel's tracepoints", errno, error);
 }
 
 void tap_detach(struct tap *tap)
 {
+    switchboard_leave(&tap->switchboard);
     vec_each (link, &tap->links)
         bpf_link__destroy(*link);
     if (tap->links.count)

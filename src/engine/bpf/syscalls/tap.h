@@ -1,7 +1,7 @@
 /* The BPF programs that capture system calls: loading them, and telling them about the target. */
 #pragma once
 
-#include "engine/bpf/syscalls/shared.h"
+#include "engine/bpf/syscalls/switchboard.h"
 #include "engine/engine.h"
 
 #include <bpf/libbpf.h>
@@ -13,6 +13,7 @@ struct tap_order {
     uint32_t stream_size;
     uint32_t rings, ring_size;
     enum ring_owner ring_owner;
+    struct switchboard_ids switchboard; /* to join, under RINGS_BY_CONTAINER */
 };
 
 /* A zeroed one is closed. */
@@ -21,6 +22,7 @@ struct tap {
     struct tap_status *status;
     uint64_t secret;
     VEC(struct bpf_link *) links;
+    struct switchboard switchboard;
 };
 
 /* Loads and attaches the programs, switched off. Call tap_close even if this fails. */
