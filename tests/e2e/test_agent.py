@@ -293,22 +293,24 @@ def test_pods_share_two_links_that_outlive_any_one_recorder(node, program):
 
     pods = [Pod(node, f"shop/web-{number}") for number in range(3)]
     for pod in pods[:2]:
-        assert node.run("flight", "start", "--pod", pod.uid).status == 0
+        assert node.glim.run("flight", "start", "--pod", pod.uid).status == 0
     try:
         shared, first = held(pods[0]) & held(pods[1]), node.recorders()[pods[0].uid]["pid"]
         assert sum(kind == "link" for kind, _ in shared) == 2
         large = {("map", number) for number in large_maps(first)}
         os.kill(first, signal.SIGKILL)
         wait_until(lambda: not any(exists(*each) for each in large), "the kernel to free its rings")
-        assert large and node.run("flight", "start", "--pod", pods[2].uid).status == 0
+        assert large and node.glim.run("flight", "start", "--pod", pods[2].uid).status == 0
         assert shared <= held(pods[2])
         for count, pod in enumerate(pods[1:], 1):
             container, caller = pod.start(program)
             caller.ask("count", count)
-            assert node.dump(container).counted() == list(range(count))
+            assert Calls(node.glim.output("flight", "dump", "--container", container)).counted() == list(
+                range(count)
+            )
     finally:
         for uid in node.recorders():
-            node.run("flight", "stop", "--pod", uid)
+            node.glim.run("flight", "stop", "--pod", uid)
     await_release(shared)
 
 
