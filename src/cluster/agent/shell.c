@@ -38,6 +38,7 @@ static bool move_in(const char *container, struct error *error)
     if (chdir(root) != 0)
         return fail_errno(error, errno, "cannot enter %s", root);
     setenv("PWD", root, true); /* getcwd has no name for a folder of another mount namespace */
+    setenv("PS1", "$PWD # ", false);
     setenv("GLIM_CONTAINER", container, true);
     setenv("GLIM_PID", number, true);
     return true;
