@@ -181,6 +181,8 @@ static void explain_kubectl(struct connection *self, const char *complaint, stru
                   "the agent's image has no glim; run `kubectl glim apply --image REF` with glim's own");
     else if (*complaint)
         error_set(error, "%s", complaint);
+    else if (self->status == EXIT_FAILURE && self->last_taken.length)
+        error_set(error, "%s", text_string(&self->last_taken));
     else
         error_set(error, self->status > SIGNALLED ? "it was killed; see `kubectl glim status`"
                                                   : "the connection ended early");
@@ -209,6 +211,7 @@ void connection_free(struct connection *self)
         connection_abandon(self, "");
     close_fd(&self->output);
     text_free(&self->said);
+    text_free(&self->last_taken);
     arena_free(&self->arena);
     free(self);
 }

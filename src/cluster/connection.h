@@ -40,6 +40,7 @@ struct connection {
     uint64_t heard_at; /* when it last made progress */
     struct text said;  /* its messages, less those that were taken */
     uint64_t said_at;
+    struct text last_taken; /* it is the reason for a failure whose exit status comes late */
 };
 
 struct connection *connection_new(const struct errand *errand);

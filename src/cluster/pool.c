@@ -156,8 +156,11 @@ void pool_relay(struct pool *pool, struct connection *connection)
     for (char *end; (end = memchr(rest, '\n', (size_t)(said->bytes + said->length - rest))); rest = end + 1) {
         *end = '\0';
         const char *line = rest + (starts_with(rest, "glim: ") ? strlen("glim: ") : 0);
-        if (is_routine(line) || table_get(&pool->relayed, hash_string(line)) ||
-            pool->relayed.count > MOST_RELAYED)
+        if (is_routine(line))
+            continue;
+        connection->last_taken.length = 0;
+        text_add(&connection->last_taken, line);
+        if (table_get(&pool->relayed, hash_string(line)) || pool->relayed.count > MOST_RELAYED)
             continue;
         table_put(&pool->relayed, hash_string(line), pool);
         if (pool->relayed.count > MOST_RELAYED)

@@ -89,5 +89,5 @@ def test_delete_leaves_no_probe_and_no_pin(plugin, web):
     assert not programs() and not bpftool("link") and not bpftool("perf") and not bpftool("map")
     assert not list(Path("/sys/fs/bpf").iterdir())
     assert not Path("/sys/kernel/tracing/uprobe_events").read_text()
-    assert "node1 failed: the agent was stopped" in finished(tracing).stderr
+    assert re.search("on node node1 failed: .*kubectl glim status", finished(tracing).stderr)
     assert web[0].price(1) == 10 + len(web[0].name)
