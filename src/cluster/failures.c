@@ -15,7 +15,7 @@ void failures_add(struct failures *failures, const char *source, const char *nod
         failures->first_source = place;
         failures->status = status;
     }
-    failures->differ |= !same(failures->first.text, reason->text);
+    failures->differ |= strcmp(failures->first.text, reason->text) != 0;
     vec_push(&failures->held, arena_format(&failures->arena, "%s failed: %.*s", place,
                                            (int)strcspn(reason->text, "\n"), reason->text));
 }

@@ -26,6 +26,6 @@ size_t ledger_take(struct ledger *ledger, const struct event *event, const struc
 /* Takes a source's answers as final, as when it has ended. That frees their memory. */
 void ledger_settle(struct ledger *ledger, uint32_t source_index);
 /* Values that were assigned cannot be added, so those of merged runs get their source as a last key. */
-struct answer ledger_total(const struct ledger *ledger, size_t account, struct arena *arena);
+struct answer ledger_total(const struct ledger *ledger, size_t index, struct arena *arena);
 enum map_kind ledger_kind(const struct ledger *ledger, size_t account);
 void ledger_free(struct ledger *ledger);

@@ -120,7 +120,7 @@ static int add_to_ring(struct sampler *sampler, const struct subject *subject, s
     attributes.inherit_thread = attributes.inherit && subject->heirs != HEIRS_DESCENDANTS;
     attributes.remove_on_exec = subject->heirs == HEIRS_THREADS_UNTIL_EXEC;
     attributes.enable_on_exec = subject->at_exec;
-    attributes.sample_period /= subject->is_quick ? sampler->quickening : 1;
+    attributes.sample_period /= subject->is_quick ? MAX(sampler->quickening, 1) : 1;
     const int fd = perf_open(&attributes, subject->id, sampler->rings.all.items[ring].cpu, subject->flags);
     if (fd < 0)
         return errno == ENODEV ? 0 : errno;

@@ -67,7 +67,7 @@ const struct digest_facts *digest_facts(const struct digest *digest);
 
 /* The share of the time for which a probe was on. For NULL, or a name that is no probe's, the least of all.
  */
-double digest_watched(const struct digest *digest, const char *probe);
+double digest_watched(const struct digest *digest, const char *name);
 
 /* The total of a map over all sources, with what was cleared from it. Events are added up as maps too:
  *
