@@ -38,7 +38,7 @@ def eventually(look, what):
 
 
 def _pod(app, program, **placement):
-    container = {"name": "app", "image": "workload:1", "command": [program]}
+    container = {"name": "app", "image": "localhost/workload:1", "command": [program]}
     spec = {"containers": [container], "automountServiceAccountToken": False, **placement}
     return {
         "metadata": {"name": app, "labels": {"app": app}},

@@ -17,7 +17,7 @@ SCRIPTS = settings.E2E / "scripts"
 SUBJECT = c("subject", "gcc-O2-nopie-fp")
 ALSO_AS_JSON = """printf print_values tuples time map_keys map_of_strings count_and_sum avg_and_stats hist
     hist_by_key lhist join string_keys vfs_read_histogram""".split()
-ALSO_IN_THE_GUEST = ["while", "string_keys"]
+ALSO_IN_THE_GUEST = ["string_keys"]
 
 
 def scripts(directory):

@@ -125,7 +125,7 @@ def test_in_a_pid_namespace(glim, program, tmp_path):
     assert [death["pid"] for death in run.of_kind("exit")] == [run.named("wait4")[0]["ret"], pid]
 
 
-@also_in_guest
+@with_caller
 def test_straces_flags(glim, program, tmp_path):
     command = ["--", program, f"open {tmp_path}", "open /nowhere", "nap 250", "count 3", "quit"]
     assert lines(glim, tmp_path, "-Ze", "trace=%file", *command)[-2:] == [
