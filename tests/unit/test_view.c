@@ -96,9 +96,10 @@ TEST(maps_are_ranked_cut_divided_and_marked)
     map.kind = MAP_AVG;
     entries[0].count = 3;
     answer.count = 1;
-    expect(json_view_new, map_event(&answer),
-           "{\"event\":\"map\",\"ts\":0,\"name\":\"@\",\"kind\":\"avg\",\"entries\":[{\"key\":[\"b\",1],"
-           "\"value\":{\"sum\":8,\"count\":3}}],\"watched\":0.25,\"partial\":true}\n");
+    expect(
+        json_view_new, map_event(&answer),
+        "{\"event\":\"map\",\"ts\":0,\"name\":\"@\",\"kind\":\"avg\",\"entries\":[{\"key\":[\"b\",1],"
+        "\"value\":{\"sum\":8,\"count\":3}}],\"top\":1,\"divisor\":2,\"watched\":0.25,\"partial\":true}\n");
 }
 
 TEST(stacks_as_keys)
@@ -114,14 +115,14 @@ TEST(histograms_show_their_gaps)
 {
     struct script_map map = {.name = "@", .kind = MAP_LHIST, .high = 1024, .step = 1024};
     struct bucket buckets[] = {{INT64_MIN, -1, 1}, {1024, INT64_MAX, 2}};
-    struct answer_entry entry = {.buckets = buckets, .bucket_count = 2};
+    struct answer_entry entry = {.total = 3000, .buckets = buckets, .bucket_count = 2};
     struct answer answer = {&map, &entry, 1, .watched = 1};
     expect(script_text_view_new, map_event(&answer),
            "@: \n(..., 0)               1 " HALF_BAR "[0, 1K)                0 " NO_BAR
            "[1K, ...)              2 " FULL_BAR "\n");
     expect(json_view_new, map_event(&answer),
            "{\"event\":\"map\",\"ts\":0,\"name\":\"@\",\"kind\":\"lhist\",\"entries\":[{\"key\":[],"
-           "\"value\":[[null,-1,1],[1024,null,2]]}],\"watched\":1.0}\n");
+           "\"value\":[[null,-1,1],[1024,null,2]]}],\"sums\":[3000],\"watched\":1.0}\n");
     map = (struct script_map){.name = "@", .kind = MAP_HIST, .bits = 2};
     buckets[0] = (struct bucket){3584, 4095, 1};
     buckets[1] = (struct bucket){4096, 5119, 2};
