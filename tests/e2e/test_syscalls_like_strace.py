@@ -62,7 +62,7 @@ def test_tar(glim, processes, tree, emptied, options):
     comparison = compare(
         glim, processes, "sh", "-c", script, options=options, before=emptied, env=ENVIRONMENT
     )
-    assert_alike("tar", comparison)
+    assert_alike("tar", comparison, racing=("rt_sigreturn",))  # SIGCHLD may come before the shell waits
 
 
 def test_git(glim, processes, tree, tmp_path):
