@@ -100,3 +100,16 @@ void budget_keep(struct session *session, uint64_t now)
     else if (budget && session->credit >= full / 2)
         restore(session, now);
 }
+
+bool budget_needs_watching(const struct session *session)
+{
+    const double full = session->setup->budget * (double)SAVING_TIME;
+    if (!session->setup->budget || session->credit >= 0.9 * full)
+        return false;
+    for (uint32_t number = 1; number < GROUP_LIMIT; number++) {
+        const struct group *group = &session->groups[number];
+        if (group->on && (group->lately || group->announced))
+            return true;
+    }
+    return false;
+}

@@ -164,9 +164,7 @@ static void watch(struct session *session)
 
         catch_up(session);
         /* While records keep coming, the watermark may never be crossed again, so do not wait for it. */
-        bool busy =
-            session->read_up_to + 10 * MILLISECOND > now ||
-            (session->setup->budget && session->credit < 0.45 * session->setup->budget * (double)SECOND);
+        bool busy = session->read_up_to + 10 * MILLISECOND > now || budget_needs_watching(session);
         due = MIN(MIN(due, deadline), now + (busy ? MILLISECOND : IDLE_PAUSE));
         now = monotonic_now();
         if (!wait_for_work(session, waits, is_over(session) ? 0 : due - MIN(due, now)) && !orphaned_at)

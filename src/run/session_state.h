@@ -113,6 +113,8 @@ void silence_explain(struct session *session);
 
 /* budget.c */
 void budget_keep(struct session *session, uint64_t now);
+/* Whether credit is being spent. Only then are frequent looks worth their wake-ups, which slow the target. */
+bool budget_needs_watching(const struct session *session);
 /* The estimated nanoseconds that all hits have taken. */
 uint64_t budget_spent(struct session *session);
 

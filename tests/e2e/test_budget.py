@@ -1,6 +1,9 @@
 """Over its budget, glim watches in bursts, says so, and makes nothing up."""
 
+import re
 import signal
+import time
+from pathlib import Path
 
 import pytest
 from harness.ask import Run, entries
@@ -54,6 +57,21 @@ def test_a_scripts_own_pairing_does_not_span_a_gap(glim, hot):
     run = after_three_gaps(glim, "ask", hot, "--budget", "5%", "-e", script)
     keys = [entry["key"] for record in run.of_kind("map") for entry in record["entries"]]
     assert keys == [["same"]]
+
+
+@programs(one_c("ring"))
+def test_glim_rests_while_the_probes_are_off(glim, hot):
+    script = "uprobe:mix { @ = count(); }"
+    process = glim.start_tracing("-p", hot.pid, "--budget", "0.01%", "-e", script, command="ask")
+    process.wait_for(lambda: "bursts" in process.stderr, "it was over budget")
+
+    def wake_ups():
+        status = Path(f"/proc/{process.pid}/status").read_text()
+        return int(re.search(r"^voluntary_ctxt_switches:\s+(\d+)", status, re.M)[1])
+
+    before, start = wake_ups(), time.monotonic()
+    time.sleep(1)
+    assert 0 < (wake_ups() - before) / (time.monotonic() - start) < 200
 
 
 @programs(one_go("ring"))
