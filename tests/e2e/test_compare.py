@@ -202,6 +202,14 @@ def test_profiles(glim, save):
     assert "no stacks of one kind" in refusal(glim.run("report", "--compare", "--format", "folded", "a", "c"))
 
 
+def test_a_few_samples_or_events_are_no_change(glim, save):
+    save("a", *stacks({"main/work": 7, "main/send": 1}), a_map("@n", "count", {"k": 1}), seconds=2)
+    save("b", *stacks({"main/work": 112}), a_map("@n", "count", {"k": 90}), seconds=30)
+    for files in "ab", "ba":
+        verdicts = Compared(glim, *files).verdicts
+        assert verdicts["cpu in send"] == verdicts["@n[k] per second"] == "same"
+
+
 def test_large_runs_are_cut_and_say_so(glim, save):
     paths = {f"main/f{i % 300}/g{i // 300}": 1 + i % 7 for i in range(24000)}
     save("a", a_map("@n", "count", {f"k{i}": 100 for i in range(500)}), *stacks(paths))

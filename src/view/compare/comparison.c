@@ -63,9 +63,16 @@ static double chance_of_totals(struct measure sides[SIDES])
         sides[side].spread = sides[side].count > 0    ? fabs(sides[side].value) / sqrt(sides[side].count)
                              : sides[side].value == 0 ? 0
                                                       : NAN;
-    return normal_chance((sides[AFTER].value - sides[BEFORE].value) /
-                         hypot(sides[BEFORE].spread, sides[AFTER].spread)) /
-           UNLIKELY_AMONG_MANY;
+    double deviation = hypot(sides[BEFORE].spread, sides[AFTER].spread);
+    /* A short run's few events understate its spread, so also take what the rate of both runs would give. */
+    if (sides[BEFORE].count > 0 && sides[AFTER].count > 0) {
+        const double each_before = sides[BEFORE].value / sides[BEFORE].count,
+                     each_after = sides[AFTER].value / sides[AFTER].count;
+        const double pooled =
+            sqrt(fabs(each_before * each_after) * (sides[BEFORE].count + sides[AFTER].count));
+        deviation = MAX(deviation, pooled);
+    }
+    return normal_chance((sides[AFTER].value - sides[BEFORE].value) / deviation) / UNLIKELY_AMONG_MANY;
 }
 
 void comparison_add_total(struct comparison *comparison, const char *name, enum amount_unit unit,

@@ -80,6 +80,22 @@ static bool counts_draws(const struct flame_pair *pair)
     return pair->unit != FLAME_NANOSECONDS && *pair->name != '@';
 }
 
+/* The pooled estimate is too small where a profile has few samples, and one of them would pass for a change.
+ * Agresti and Caffo's, which adds a hit and a miss to each side, holds there. */
+static double deviation_of_move(const struct flame_pair *pair, const struct function_change *function)
+{
+    double hits = 0, draws = 0, inverses = 0, adjusted = 0;
+    for (int side = 0; side < SIDES; side++) {
+        const double count = MAX((double)pair->totals[side], 1), own = (double)function->own[side],
+                     share = (own + 1) / (count + 2);
+        hits += own;
+        draws += count;
+        inverses += 1 / count;
+        adjusted += share * (1 - share) / (count + 2);
+    }
+    return sqrt(MAX(hits / draws * (1 - hits / draws) * inverses, adjusted));
+}
+
 static void add_function(struct comparison *comparison, const struct flame_pair *pair,
                          const struct function_change *function)
 {
@@ -90,9 +106,7 @@ static void add_function(struct comparison *comparison, const struct flame_pair 
             (struct measure){count > 0, share, count,
                              counts_draws(pair) && count > 0 ? sqrt(share * (1 - share) / count) : NAN};
     }
-    const double first = MAX(sides[BEFORE].count, 1), second = MAX(sides[AFTER].count, 1),
-                 pooled = ((double)function->own[BEFORE] + (double)function->own[AFTER]) / (first + second),
-                 deviation = sqrt(pooled * (1 - pooled) * (1 / first + 1 / second));
+    const double deviation = deviation_of_move(pair, function);
     comparison_add(comparison,
                    arena_format(&comparison->arena, "%s in %s%s", pair->name, function->frame->function,
                                 function->frame->in_kernel ? " [kernel]" : ""),
