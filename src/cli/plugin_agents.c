@@ -16,7 +16,8 @@ static bool read_manifest(struct plugin *plugin, struct manifest *manifest, stru
     uint64_t lifetime = 0;
     if (!same(given, "off") &&
         (!duration_parse(given, &lifetime) || !lifetime || lifetime > LONGEST_LIFETIME))
-        return fail(error, "--ttl takes a time above zero, such as 30m or 2h, or off; not '%s'", given);
+        return fail(error, "--ttl takes a time above zero in s, m or h, such as 30m or 72h, or off; not '%s'",
+                    given);
     manifest->expires = lifetime ? wall_now() + lifetime : 0;
     manifest->image = settings->image ? settings->image : "glim:" GLIM_VERSION;
     if (manifest->image[strspn(manifest->image, NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZ._/:@[]")])

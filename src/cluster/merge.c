@@ -101,6 +101,8 @@ static void keep_up(struct merge *merge, bool has_more)
 {
     const uint64_t time = wall_now() - MIN(wall_now(), merge->wall_time + USUAL_DELAY);
     failures_release(&merge->failures, &merge->outcome);
+    while (merge->setup->showing->web && merge->gaps_served < merge->outcome.gaps.count)
+        web_view_note_gap(merge->view, merge->outcome.gaps.items[merge->gaps_served++]);
     if (!merge->is_announced && !is_any_opening(merge))
         announce(merge);
     merge->view->operations->advance(merge->view, has_more ? 0 : time);
@@ -132,16 +134,16 @@ static bool finish(struct merge *merge, struct error *error)
     const struct run_summary *summary = outcome_summary(&merge->outcome);
     merge->view->operations->finish(merge->view, summary);
     output_drain(&merge->output, merge->pool.interrupts ? READER_PATIENCE_MS : -1, merge->pool.signals);
+    const uint64_t events = merge->events + merge->view->events;
     merge->view->operations->close(merge->view);
     duration_write(&time, monotonic_now() - merge->start);
     if (merge->failures.count)
         say("the result is partial: %zu container%s failed", merge->failures.count,
             merge->failures.count == 1 ? "" : "s");
     if (!merge->setup->quiet || summary->lost)
-        say("%lu event%s, %lu lost, in %s, from %u container%s; probes cost each at most about %.1f%% of a "
-            "core",
-            merge->events, merge->events == 1 ? "" : "s", summary->lost, text_string(&time),
-            merge->shown_count, merge->shown_count == 1 ? "" : "s", 100 * summary->overhead);
+        say("%lu event%s, %lu lost, in %s, from %u container%s; probes cost up to %.1f%% of a core in each",
+            events, events == 1 ? "" : "s", summary->lost, text_string(&time), merge->shown_count,
+            merge->shown_count == 1 ? "" : "s", 100 * summary->overhead);
     return output_close(&merge->output, error);
 }
 

@@ -29,7 +29,8 @@ struct merge {
     struct view *view;         /* once the run has started */
     uint64_t start, wall_time; /* of that; events count from 0 */
     uint64_t first_answer_at, written_at;
-    uint64_t events, room;
+    uint64_t events, room; /* the view counts the maps */
+    size_t gaps_served;    /* how many of the outcome's the page has */
     bool is_announced;
 
     struct table known_ids, known_sources, nodes; /* by their hashes */

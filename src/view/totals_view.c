@@ -21,7 +21,7 @@ struct totals_view {
     VEC(struct round) rounds; /* by account */
     uint64_t latest, snapshot_due;
     size_t source_count; /* that have not ended */
-    bool is_live, merges, ends_with_snapshot;
+    bool is_live, merges, ends_with_snapshot, has_shown_a_round;
 };
 
 static struct totals_view *self_of(struct view *view)
@@ -39,6 +39,7 @@ static void start(struct view *view, const struct run_start *start)
 
 static void give(struct totals_view *self, const struct answer *answer, bool at_exit)
 {
+    self->view.events += !answer->interim;
     self->inner->operations->event(
         self->inner, &(struct event){EVENT_MAP, .time = self->latest, .answer = answer,
                                      .source = self->merges ? ALL_SOURCES : NULL, .at_exit = at_exit});
@@ -60,6 +61,7 @@ static void show_round(struct totals_view *self, struct round *round)
     sum.top = round->top;
     sum.divisor = round->divisor;
     give(self, &sum, false);
+    self->has_shown_a_round = true;
     empty_round(round);
 }
 
@@ -137,6 +139,16 @@ static bool is_wanted(const struct totals_view *self, size_t account, const stru
            self->rounds.items[account].is_left_over || ledger_kind(&self->ledger, account) == MAP_LATENCY;
 }
 
+/* In text, a total would pass for one more round. */
+static void give_total(struct totals_view *self, const struct answer *total)
+{
+    if (self->has_shown_a_round && !self->inner->takes_any_record) {
+        output_flush(self->view.output);
+        say("%s, added up over the whole run:", total->map->name);
+    }
+    give(self, total, true);
+}
+
 static void finish(struct view *view, const struct run_summary *summary)
 {
     struct totals_view *self = self_of(view);
@@ -151,7 +163,7 @@ static void finish(struct view *view, const struct run_summary *summary)
         if (total.map->is_irregular)
             say("%s has other buckets in some runs than in others, so its buckets overlap", total.map->name);
         if (is_wanted(self, i, summary))
-            give(self, &total, true);
+            give_total(self, &total);
         output_flush(view->output);
     }
     if (self->ledger.refused)

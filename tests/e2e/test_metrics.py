@@ -54,6 +54,7 @@ def test_every_kind_of_map(glim, processes, program):
         "glim_most": ("gauge", 1000),
         "glim_last": ("gauge", 1000),
         "glim_run_lost_total": ("counter", 0),
+        "glim_run_gaps": ("gauge", 0),
         "glim_run_lost_2_total": ("counter", 10),
     }
     assert {name: (metrics.types[name], metrics.get(name)) for name in expected} == expected

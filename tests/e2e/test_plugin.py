@@ -106,7 +106,20 @@ def test_the_page_and_the_metrics_show_the_sum(cluster, pods):
     for pod in pods:
         pod.service.work(100)
     tracing.wait_for(lambda: re.search(rb"_count{.*step.*} 200\n", urllib.request.urlopen(url).read()), "200")
-    assert re.search(r"^ +200 +0 .* step$", interrupt(tracing).stdout, re.M)
+    assert b"\nglim_run_gaps 0\n" in urllib.request.urlopen(url).read()
+    os.kill(cluster.connection_to("a"), signal.SIGKILL)
+    tracing.wait_for(lambda: b"\nglim_run_gaps 1\n" in urllib.request.urlopen(url).read(), "it had a gap")
+    ended = interrupt(tracing)
+    assert re.search(r"^ +200 +0 .* step$", ended.stdout, re.M) and "glim: 1 event, 0 lost" in ended.stderr
+
+
+@with_service
+def test_a_total_is_told_from_the_rounds(cluster, pods):
+    script = "uprobe:step { @n = count(); } interval:ms:200 { print(@n); }"
+    asking = cluster.start_tracing("ask", "deploy/web", "-e", script)
+    pods[0].service.work(3)
+    asking.wait_for(lambda: "@n: 3" in asking.stdout, "it printed while it ran")
+    assert interrupt(asking).stderr.count("@n, added up over the whole run:") == 1
 
 
 @with_service

@@ -14,6 +14,7 @@ enum own {
     START,
     EVENTS,
     LOST,
+    GAPS,
     THROTTLES,
     PROBE_ON,
     WATCHED,
@@ -32,6 +33,7 @@ static const struct own_metric {
     [START] = {"glim_run_start_time_seconds", "gauge", "When the run began, since 1970."},
     [EVENTS] = {"glim_run_events_total", "counter", "Events so far."},
     [LOST] = {"glim_run_lost_total", "counter", "Events that were lost, and are missing from the rest."},
+    [GAPS] = {"glim_run_gaps", "gauge", "Other reasons why the results are partial, such as failed nodes."},
     [THROTTLES] = {"glim_run_throttles_total", "counter", "Times that the budget took a probe off."},
     [PROBE_ON] = {"glim_run_probe_on", "gauge", "Whether a probe that the budget once took off is on now."},
     [WATCHED] = {"glim_run_watched_ratio", "gauge",
@@ -122,6 +124,7 @@ static void add_facts(struct writing *writing, const struct digest_facts *facts)
     add(writing, START, "", in_seconds(facts->wall_time));
     add(writing, EVENTS, "", facts->events);
     add(writing, LOST, "", facts->lost);
+    add(writing, GAPS, "", facts->gaps.count);
     vec_each (probe, &facts->throttled) {
         const char *labels = labels_for(self, &self->probes, "", "probe", probe->name, true);
         add(writing, THROTTLES, labels, probe->throttles);

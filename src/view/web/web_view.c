@@ -1,6 +1,7 @@
 #include "view/web/web_view.h"
 
 #include "base/clock.h"
+#include "view/digest/parts.h"
 #include "view/web/metrics.h"
 #include "view/web/page.h"
 #include "view/web/state.h"
@@ -116,4 +117,9 @@ struct view *web_view_new(struct view *inner, struct web_server *server, uint32_
                               digest_new(DIGEST_LIVE),
                               .metrics = metrics_new(series_limit)};
     return &self->view;
+}
+
+void web_view_note_gap(struct view *view, const char *sentence)
+{
+    digest_note_gap(((struct web_view *)view)->digest, "%s", sentence);
 }
