@@ -77,8 +77,8 @@ static bool consume(void *context, const uint8_t *bytes, size_t size)
     return wants_more(session) && (!output_is_full(&session->output) || output_flush(&session->output));
 }
 
-/* Shows what has been recorded, as far as the output takes it. True if that was all. */
-static bool catch_up(struct session *session)
+/* Hands what has been recorded to the view, as far as the output takes it. True if that was all. */
+static bool take_records(struct session *session)
 {
     if (session->items.spaces)
         spaces_update(session->items.spaces);
@@ -91,6 +91,12 @@ static bool catch_up(struct session *session)
     if (session->plan->syscalls)
         syscalls_advance(&session->syscalls, complete ? now : session->read_up_to);
     session->view->operations->advance(session->view, complete ? now : session->read_up_to);
+    return complete;
+}
+
+static bool catch_up(struct session *session)
+{
+    const bool complete = take_records(session);
     output_flush(&session->output);
     return complete;
 }
@@ -316,11 +322,13 @@ static bool trace(struct session *session, int *status, struct error *error)
     session->operations->set_eager(session->engine, setup->sampling != 0);
     if (!effects_run_once(session, false, error))
         return false;
-    catch_up(session);
+    take_records(session);
     session->start = monotonic_now();
     session->next_sample = session->start + setup->sampling;
     probes_switch_all(session, !session->exiting);
     syscall_watch_seed(session);
+    /* Not before: a reader takes the first output for the sign that the probes are on. */
+    output_flush(&session->output);
     if (!setup->quiet)
         announce(session);
     vec_each (target, &setup->targets->all)

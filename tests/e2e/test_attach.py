@@ -10,7 +10,7 @@ from harness import settings
 from harness.glim import finished, totals
 from harness.programs import c, go, one_c, one_go, programs
 from harness.service import TEXT, Service, step_result
-from harness.trace import Trace
+from harness.trace import Trace, parse_records
 from harness.values import check
 
 BOTH = one_c("service"), one_go("service")
@@ -147,3 +147,28 @@ def test_a_stalled_reader_loses_nothing_in_silence(glim, program, service):
     assert trace.lost > 0 and len(trace.events) + trace.lost == 2 * count
     assert totals(process.stderr) == (len(trace.events), trace.lost)
     assert all(call.outcome in ([step_result(call.args["i"])], None) for call in trace.calls)
+
+
+@programs(one_c("service"))
+@pytest.mark.parametrize(
+    "question, calls",
+    [
+        (["trace", "step"], 3),
+        (["ask", "-e", 'BEGIN { printf("ready\\n"); } uprobe:step { printf("%d\\n", args.i); }'], 3),
+        (["profile", "-F", "999"], 20_000_000),
+    ],
+    ids=["trace", "ask", "profile"],
+)
+def test_nothing_after_the_start_record_is_missed(glim, service, tmp_path, question, calls):
+    """kubectl glim takes that record to mean that a node is ready. strace holds glim up right after it."""
+    path = tmp_path / "run.jsonl"
+    path.touch()
+    stalling = ["strace", "-o", "/dev/null", "-P", path, "-e", "inject=write:delay_exit=1s:when=1"]
+    stalling += ["-E", "ASAN_OPTIONS=detect_leaks=0"]  # the leak check needs ptrace for itself
+    process = glim.start(*question, "-p", service.pid, "--json", "-o", path, wrapper=stalling)
+    process.wait_for(path.read_bytes, "it wrote its start record")
+    service.work(calls)
+    service.quit()
+    assert finished(process).status == 0, process.stderr
+    hits = max(probe["hits"] for probe in parse_records(path.read_text())[-1]["probes"])
+    assert hits > 0 if question[0] == "profile" else hits == calls

@@ -152,7 +152,6 @@ static bool sample(struct profile *profile, int *status, struct error *error)
     profile->view->room = setup->count ? setup->count : UINT64_MAX;
     profile->view->quiet = setup->quiet;
     profile->view->operations->start(profile->view, &start);
-    output_flush(&profile->output);
     if (command)
         profile->sampler.is_on = true; /* by its exec */
     else
@@ -160,6 +159,8 @@ static bool sample(struct profile *profile, int *status, struct error *error)
     profile->start = profile->read_up_to = profile->sent_at = monotonic_now();
     profile->threads.end = profile->end = setup->duration ? profile->start + setup->duration : UINT64_MAX;
     reading_add_turn(profile, (struct turn){.kind = TURN_ON, .time = profile->start});
+    /* Not before: a reader takes the start record for the sign that sampling is on. */
+    output_flush(&profile->output);
     if (!setup->quiet)
         notices_announce(profile);
     if (command && !process_release(command, error))
